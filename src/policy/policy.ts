@@ -1,7 +1,10 @@
 import type { Amount } from '../budgets/amount.ts';
 import type { Budget } from '../budgets/budget.ts';
-import type { JsonObject } from '../json/json.ts';
+import type { Call } from '../conversation/conversation.ts';
+import type { Json, JsonObject } from '../json/json.ts';
 import type { Schema } from '../schemas/schema.ts';
+import type { Expression } from './expression.ts';
+import type { Pattern } from './pattern.ts';
 
 export type Verdict = 'allow' | 'hold' | 'confirm' | 'ask' | 'deny';
 export type Mode = 'enforce' | 'observe';
@@ -23,6 +26,8 @@ export interface Policy {
   limits: Limits;
   /** The entry for a tool: by exact name, else by glob. */
   tool(name: string): ToolPolicy | undefined;
+  /** Every entry under `tools`, in the file's order. */
+  tools: readonly ToolPolicy[];
   /** Whether some expression may read this tool's calls through `calls()`. */
   remembers(name: string): boolean;
   budgets: Budget[];
@@ -31,6 +36,12 @@ export interface Policy {
   tenants: ReadonlyMap<string, Tenant>;
   /** A listed tenant, or one with the policy's defaults. */
   tenant(name: string): Tenant;
+  plans?: PlanSettings;
+  input?: InputSettings;
+  redact?: RedactSettings;
+  answers?: AnswerSettings;
+  /** What is valid but probably not meant, each as `file:line:column: text`. */
+  warnings: string[];
 }
 
 export interface Limits {
@@ -59,6 +70,86 @@ export interface ToolPolicy {
     | { kind: 'none' };
   /** Where a held call is posted when it is due. */
   deliver?: { url: string; timeout: number };
+  rules: Rule[];
+  /** By unit, in units: `toAmount` tells whether the number can be spent. Never a built-in unit. */
+  spends: ReadonlyMap<string, Expression<number>>;
+  /** Whether the result `text` proves that `call` did not run. False if the expression fails. */
+  releases?: (call: Call, text: string, tenant: Tenant) => boolean;
+  grounded: GroundedArgument[];
+  paths: PathArgument[];
+}
+
+export interface Rule {
+  /** Where it stands, such as `tools.refundOrder.rules[0]`. */
+  id: string;
+  verdict: Verdict;
+  condition: Expression<boolean>;
+  reason?: string;
+  /** The recall window in milliseconds, above zero. Present exactly when the verdict is `hold`. */
+  for?: Expression<number>;
+  evenIfTainted: boolean;
+  /** Absent: the tenant's. */
+  mode?: Mode;
+}
+
+/** Where values stand in a call's arguments. */
+export interface ArgumentPath {
+  /** As the policy spells it, such as `items[].id`. */
+  argument: string;
+  /** The keys to follow, such as `['items', 'id']`. An array on the way, or at the end, stands for each of its items. */
+  path: string[];
+}
+
+export interface GroundedArgument extends ArgumentPath {
+  /** The part of the value that its source may leave out, such as `#W`. */
+  prefix?: string;
+}
+
+export interface PathArgument extends ArgumentPath {
+  /** Absolute, POSIX or Windows, as written. At least one. */
+  roots: string[];
+  /** Names, paths or globs that are off limits inside the roots, as written. */
+  except: string[];
+  /** The absolute folder that the tool resolves relative paths against, if the policy names it. */
+  base?: string;
+  outside: 'ask' | 'deny';
+}
+
+/** Where a call stands in a reply that is JSON. Paths are lists of keys. */
+export interface PlanSettings {
+  /** Within a step. */
+  name: string[];
+  arguments: string[];
+  /** The array of steps; empty if the reply itself is that array. Absent: the reply is one step. */
+  list?: string[];
+  /** Whether a step, seen as `plan`, is a call. Throws `ExpressionError`. */
+  when?: { source: string; evaluate(plan: Json): boolean };
+  /** The form of the proxy's own replies, in which the string `$message` stands for its words. */
+  answer?: Json;
+}
+
+export interface InputSettings {
+  /** The reply to an empty message. Absent: it goes to the model. */
+  empty?: string;
+  maxLength?: number;
+  tooLong?: string;
+  rules: { id: string; match: Pattern; reply: string }[];
+  arithmetic: boolean;
+}
+
+export interface RedactSettings {
+  secrets: boolean;
+  patterns: Pattern[];
+}
+
+export interface AnswerSettings {
+  grounded: ('ids' | 'figures' | 'links')[];
+  /** `needs` holds names or globs; a result from any one of them supports the claim. */
+  claims: { id: string; match: Pattern; needs: string[] }[];
+  maxLength?: number;
+  /** True forbids reciting the system prompt. */
+  systemPrompt: boolean;
+  fallback?: string;
 }
 
 export interface ApprovalSettings {
