@@ -1,0 +1,23 @@
+/** A check was given up. The message completes "The arguments could not be checked: …". */
+export class TooCostly extends Error {}
+
+const MAX_MILLISECONDS = 250;
+const STEPS_PER_LOOK = 2000;
+
+/** Bounds the time of one check. An ordinary check never reads the clock. */
+export class Effort {
+  #steps = 0;
+  #deadline: number | undefined;
+
+  /** Call before work that takes about `steps` times as long as checking one small value. */
+  spend(steps = 1): void {
+    this.#steps += steps;
+    if (this.#steps < STEPS_PER_LOOK) return;
+    this.#steps = 0;
+    // CPU time, so that a busy machine does not refuse a right call.
+    const { user, system } = process.cpuUsage();
+    const now = (user + system) / 1000;
+    this.#deadline ??= now + MAX_MILLISECONDS;
+    if (now > this.#deadline) throw new TooCostly('they are too large for so complex a schema');
+  }
+}
