@@ -1,7 +1,36 @@
-import { readConversation, wantsUsage } from './chat-completions/request.ts';
-import { ChatCompletionsWriter } from './chat-completions/writer.ts';
+import type { Conversation, Message, ModelSettings } from '../conversation/conversation.ts';
+import { isObject, type JsonObject } from '../json/json.ts';
+import { ChatCompletionsWriter } from './chat-completions-writer.ts';
 import type { Dialect } from './dialect.ts';
-import { openAiError } from './openai.ts';
+import {
+  exactCase,
+  invalid,
+  LIMITS,
+  present,
+  quote,
+  readBoolean,
+  readEach,
+  readInside,
+  readInteger,
+  readModel,
+  readNumber,
+  readRole,
+  readString,
+  readStrings,
+  requireString,
+} from './fields.ts';
+import { openAiError, readEffort, readEncodedCall, readFormat, readToolUse } from './openai.ts';
+import { readTools } from './tools.ts';
+import { checkCount, readImageUrl } from './translation.ts';
+
+const requestFields = exactCase(
+  ...['model', 'messages', 'stream', 'stream_options', 'tools', 'tool_choice', 'parallel_tool_calls'],
+  ...['max_tokens', 'max_completion_tokens', 'seed', 'stop', 'temperature', 'top_p'],
+  ...['frequency_penalty', 'presence_penalty', 'response_format', 'reasoning', 'reasoning_effort'],
+  ...['logprobs', 'top_logprobs', '_debug_render_only'],
+);
+const messageFields = exactCase('role', 'content', 'reasoning', 'tool_calls', 'name', 'tool_call_id');
+const toolCallFields = exactCase('id', 'function');
 
 /** OpenAI's `/v1/chat/completions`. */
 export const chatCompletions: Dialect = {
@@ -11,3 +40,101 @@ export const chatCompletions: Dialect = {
   },
   error: (failure) => JSON.stringify(openAiError(failure)),
 };
+
+function readConversation(body: JsonObject): Conversation {
+  requestFields(body);
+  const namesById = new Map<string, string>();
+  return present({
+    model: readModel(body),
+    messages: checkCount(
+      readEach(body, 'messages', LIMITS.messages, (message) => readMessage(message, namesById)).flat(),
+      'messages',
+    ),
+    ...readToolUse(body, readTools(body)),
+    stream: readBoolean(body, 'stream') ?? false,
+    settings: readSettings(body),
+  });
+}
+
+function wantsUsage(body: JsonObject): boolean {
+  return readInside(body, 'stream_options', (options) => readBoolean(options, 'include_usage')) ?? false;
+}
+
+function readSettings(body: JsonObject): ModelSettings {
+  return present({
+    // As in Ollama, OpenAI's sampling defaults beat the model's own.
+    options: present({
+      temperature: readNumber(body, 'temperature') ?? 1,
+      top_p: readNumber(body, 'top_p') ?? 1,
+      num_predict: readInteger(body, 'max_completion_tokens') ?? readInteger(body, 'max_tokens'),
+      seed: readInteger(body, 'seed'),
+      frequency_penalty: readNumber(body, 'frequency_penalty'),
+      presence_penalty: readNumber(body, 'presence_penalty'),
+      stop: typeof body.stop === 'string' ? [body.stop] : readStrings(body, 'stop'),
+    }),
+    format: readInside(body, 'response_format', readFormat),
+    think: readInside(body, 'reasoning', readEffort) ?? readEffort(body, 'reasoning_effort'),
+    logprobs: readBoolean(body, 'logprobs') || undefined,
+    top_logprobs: readInteger(body, 'top_logprobs') || undefined,
+  });
+}
+
+/** As in Ollama, each part of a message becomes a message. A tool's result stays whole, and so keeps its call. */
+function readMessage(from: JsonObject, namesById: Map<string, string>): Message[] {
+  messageFields(from);
+  const role = readRole(from);
+  const parts = readParts(from, role);
+  if (role === 'tool') return [toolResult(from, parts, namesById)];
+
+  const calls = readEach(from, 'tool_calls', LIMITS.callsInMessage, (call) => {
+    toolCallFields(call);
+    const id = readString(call, 'id', LIMITS.callId) || undefined;
+    return present({ id, function: readInside(call, 'function', readEncodedCall) });
+  });
+  for (const call of calls) if (call.id) namesById.set(call.id, call.function.name);
+  if (parts.length === 0 && calls.length > 0) parts.push({ role, content: '' });
+  const last = parts.at(-1);
+  const thinking = readString(from, 'reasoning');
+  if (last && thinking) last.thinking = thinking;
+  if (last && calls.length > 0) last.tool_calls = calls;
+  return parts;
+}
+
+function toolResult(from: JsonObject, parts: Message[], namesById: Map<string, string>): Message {
+  const id = readString(from, 'tool_call_id', LIMITS.callId) || undefined;
+  const images = parts.flatMap((part) => part.images ?? []);
+  return present({
+    role: 'tool',
+    content: parts.flatMap((part) => part.content || []).join('\n'),
+    images: images.length > 0 ? images : undefined,
+    tool_name: readString(from, 'name', LIMITS.name) || (id && namesById.get(id)) || undefined,
+    tool_call_id: id,
+  });
+}
+
+function readParts(from: JsonObject, role: string): Message[] {
+  if (Array.isArray(from.content)) return readEach(from, 'content', LIMITS.messages, (part) => readPart(part, role));
+  const content = readString(from, 'content');
+  if (content === undefined && role !== 'assistant' && role !== 'tool') throw invalid('content is required');
+  return [{ role, content: content ?? '' }];
+}
+
+function readPart(part: JsonObject, role: string): Message {
+  const type = requireString(part, 'type');
+  switch (type) {
+    case 'text':
+    case 'refusal':
+      return { role, content: readString(part, type) ?? '' };
+    case 'image_url': {
+      const image = isObject(part.image_url)
+        ? readInside(part, type, (inner) => readImageUrl(inner, 'url'))
+        : readImageUrl(part, type);
+      return { role, content: '', images: [image] };
+    }
+    case 'input_audio':
+      // Ollama carries sound in `images` too.
+      return { role, content: '', images: [readInside(part, type, (audio) => requireString(audio, 'data'))] };
+    default:
+      throw invalid(`type must be text, image_url or input_audio, not ${quote(type)}`);
+  }
+}

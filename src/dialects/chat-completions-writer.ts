@@ -1,0 +1,87 @@
+import type { Failure } from '../conversation/failure.ts';
+import type { Delta, Reply } from '../conversation/reply.ts';
+import type { Writer } from './dialect.ts';
+import { openAiError } from './openai.ts';
+import { data, EVENT_STREAM, randomId } from './sse.ts';
+
+export class ChatCompletionsWriter implements Writer {
+  readonly streamType = EVENT_STREAM;
+  readonly #id = randomId('chatcmpl-');
+  readonly #created = Math.floor(Date.now() / 1000);
+  readonly #model: string;
+  readonly #wantsUsage: boolean;
+  /** Only the first chunk names the role: some clients join every string of every delta. */
+  #role: 'assistant' | undefined = 'assistant';
+
+  constructor(model: string, wantsUsage: boolean) {
+    this.#model = model;
+    this.#wantsUsage = wantsUsage;
+  }
+
+  delta({ content, thinking }: Delta): string {
+    return this.#chunk(content, thinking || undefined);
+  }
+
+  /** A chunk, since a comment never reaches the code that waits for one. */
+  keepAlive(): string {
+    return this.#chunk('');
+  }
+
+  end(reply: Reply): string {
+    const object = 'chat.completion.chunk';
+    let text = reply.calls.length > 0 || this.#role ? this.#chunk('', undefined, toolCalls(reply)) : '';
+    text += data(this.#wrap(object, [{ index: 0, delta: {}, ...ending(reply) }], reply));
+    if (this.#wantsUsage) text += data({ ...this.#wrap(object, [], reply), usage: usage(reply) });
+    return `${text}data: [DONE]\n\n`;
+  }
+
+  fail(failure: Failure): string {
+    return data(openAiError(failure));
+  }
+
+  whole(reply: Reply): string {
+    const { content, thinking } = reply;
+    const message = { role: 'assistant', content, reasoning: thinking || undefined, tool_calls: toolCalls(reply) };
+    const choices = [{ index: 0, message, ...ending(reply) }];
+    return JSON.stringify({ ...this.#wrap('chat.completion', choices, reply), usage: usage(reply) });
+  }
+
+  #chunk(content: string, reasoning?: string, calls?: object[]): string {
+    const delta = { role: this.#role, content, reasoning, tool_calls: calls };
+    this.#role = undefined;
+    return data(this.#wrap('chat.completion.chunk', [{ index: 0, delta, finish_reason: null }]));
+  }
+
+  #wrap(object: string, choices: object[], reply?: Reply) {
+    return {
+      id: this.#id,
+      object,
+      created: this.#created,
+      model: this.#model,
+      system_fingerprint: 'fp_ollama',
+      choices,
+      tollcall: reply?.report,
+    };
+  }
+}
+
+function toolCalls({ calls }: Reply) {
+  if (calls.length === 0) return undefined;
+  return calls.map((call, index) => ({
+    id: call.id,
+    index,
+    type: 'function',
+    function: { name: call.name, arguments: JSON.stringify(call.arguments) },
+  }));
+}
+
+function ending({ calls, doneReason, logprobs }: Reply) {
+  return {
+    finish_reason: calls.length > 0 ? 'tool_calls' : doneReason === 'length' ? 'length' : 'stop',
+    logprobs: logprobs?.length ? { content: logprobs } : undefined,
+  };
+}
+
+function usage({ usage: { prompt_eval_count: prompt, eval_count: completion } }: Reply) {
+  return { prompt_tokens: prompt, completion_tokens: completion, total_tokens: prompt + completion };
+}
