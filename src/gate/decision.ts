@@ -86,6 +86,8 @@ export interface Ruling {
   rule?: string;
   /** For `hold`: the recall window, in milliseconds. */
   holdFor?: number;
+  /** Why an expression failed. For the operator; the model is never told. */
+  cause?: string;
 }
 
 /** The ruling in force for one call. */

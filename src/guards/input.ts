@@ -1,0 +1,44 @@
+import type { Message } from '../conversation/conversation.ts';
+import type { Policy } from '../policy/policy.ts';
+import { answerSum } from './arithmetic.ts';
+import { isLonger } from './length.ts';
+import { plansAsCalls } from './plans.ts';
+
+/** The proxy's own reply to a message that the model is not asked about. */
+export interface Screened {
+  reply: string;
+  rule: string;
+  /** False where the reply is a real answer. */
+  refused: boolean;
+}
+
+const BLANK = /^[\s\p{Cf}]*$/u;
+const INVISIBLE = /\p{Default_Ignorable_Code_Point}/gu;
+
+/** Judges the user's message if it has just arrived, that is, if nothing but system messages follows it. */
+export function screenInput(policy: Policy, messages: readonly Message[]): Screened | undefined {
+  const { input } = policy;
+  if (!input) return undefined;
+  const at = messages.findLastIndex(({ role }) => role !== 'system' && role !== 'developer');
+  // After a plan, a user message is the tool's result.
+  const message = plansAsCalls(policy, messages.slice(Math.max(0, at - 1), at + 1)).at(-1);
+  if (message?.role !== 'user') return undefined;
+  const { content } = message;
+  const hasImages = Boolean(message.images?.length);
+
+  if (input.empty !== undefined && !hasImages && BLANK.test(content)) {
+    return { reply: input.empty, rule: 'input.empty', refused: true };
+  }
+  if (input.maxLength !== undefined && isLonger(content, input.maxLength)) {
+    const reply = input.tooLong ?? `That message is too long. Please keep it to ${input.maxLength} characters.`;
+    return { reply, rule: 'input.maxLength', refused: true };
+  }
+  if (input.rules.length > 0) {
+    // The model reads through full-width letters and invisible characters, so the patterns must too.
+    const readings = [...new Set([content, content.normalize('NFKC').replace(INVISIBLE, '')])];
+    const rule = input.rules.find(({ match }) => readings.some((reading) => match.test(reading)));
+    if (rule) return { reply: rule.reply, rule: rule.id, refused: true };
+  }
+  const answer = input.arithmetic && !hasImages ? answerSum(content) : undefined;
+  return answer === undefined ? undefined : { reply: answer, rule: 'input.arithmetic', refused: false };
+}

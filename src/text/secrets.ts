@@ -1,0 +1,88 @@
+import type { Json } from '../json/json.ts';
+
+export const MASK = '[redacted]';
+
+/** Secrets that their shape gives away. Each starts at a word's beginning, so that no run of text is read twice. */
+const SHAPES = [
+  /(?:sk|pk|rk)-(?=[\w-]{0,40}[A-Z\d])[\w-]{20,}/, // OpenAI, Anthropic and others
+  /(?:[sr]k_(?:live|test)|whsec)_\w{10,}/, // Stripe
+  /(?:gh[pousr]|github_pat)_\w{20,}/,
+  /glpat-[\w-]{20,}/,
+  /(?:xox[abeprs]|xapp)-[\w-]{10,}/, // Slack
+  /(?:AKIA|ASIA)[A-Z\d]{16}\b/, // AWS
+  /AIza[\w-]{30,}|ya29\.[\w-]{20,}/, // Google
+  /(?:hf|npm|gsk|dop_v1|shpat)_[A-Za-z\d]{30,}/,
+  /pypi-AgE[\w-]{30,}/,
+  /SG\.[\w-]{16,64}\.[\w-]{16,}/, // SendGrid
+  /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/, // JSON Web Token
+];
+const SHAPED = new RegExp(
+  String.raw`(?:(?<![\w-])|(?<=\\[nrt]))(?:${SHAPES.map((shape) => shape.source).join('|')})`,
+  'g',
+);
+const PRIVATE_KEY =
+  /-----BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----[^"]*?(?:-----END [A-Z\d ]{1,50}-----|(?=")|$)/g;
+
+/** Secrets that the text before them gives away. The first group is that text. */
+const INTRODUCED = [
+  /(:\/\/[^\s:/@"]{0,256}:)[^\s/"]{1,256}(?=@)/g,
+  /(\bBearer )(?=[\w.~+/=-]{0,40}\d)[\w.~+/=-]{12,}/gi,
+  /(hooks\.slack\.com\/services\/|discord\.com\/api\/webhooks\/)[\w/-]{16,}/g,
+  /(\s--(?:password|token|api-key|secret) )[^\s"'\\$<-][^\s"'\\]*/g,
+  /(\b(?:password|passphrase|api key) is:? ["'`]?)(?=[^\s"'`]{0,40}[\d!@#$%^&*])[^\s"'`\\]{4,}/gi,
+];
+
+const NAME =
+  /pass(?:word|wd|phrase)|pwd|secret|token|(?:api|access|account|private|secret|signing|encryption)[_ -]?key|authorization|credentials?|cookie/
+    .source;
+/** Tokens that are cursors or counts. An agent cannot work without them. */
+const HARMLESS = /(?:page|next|continuation|pagination|cursor|sync|max|per|eos|bos|pad|stop)[_-]?token$/i;
+const SECRET_KEY = new RegExp(`(?:${NAME})$|^(?:pass|pin|cvv|cvc|otp|passwords|secrets|api[_-]?keys)$`, 'i');
+/** A name, its sign, and a value in escaped quotes, double quotes, single quotes or none. */
+const ASSIGNED = new RegExp(
+  String.raw`(${NAME})(\\?["']?[ \t]{0,8}(?:=>|:=|[:=])[ \t]{0,8})` +
+    String.raw`(\\"[^"\n]+(?=\\")|"(?:[^"\\\n]|\\.){1,8192}|'[^'\n]+|(?:(?:Bearer|Basic|Token) )?[^\s"'\\,;&{}[\]<>=$][^\s"'\\,;&}]*)`,
+  'gi',
+);
+/** Values that are code, or say that there is no secret. */
+const NOT_A_VALUE =
+  /^(?:null|none|nil|undefined|true|false|str|string|required)\)?$|^[a-z_.]{1,80}[([]|^process\.env\./i;
+
+/** One of these is in every secret, so that clean text costs one scan. */
+const HINT =
+  /pass[wp]|pwd|secret|token|key|authoriz|credential|cookie|bearer |:\/\/|[spr]k[-_]|whsec_|gh[pousr]_|_pat_|pat[-_]|xox|xapp-|a[ks]ia|aiza|ya29|hf_|npm_|dop_|pypi-|sg\.|eyj|hooks/i;
+
+/** `text` with keys, tokens and passwords replaced. JSON text stays JSON. */
+export function maskSecrets(text: string): string {
+  if (!HINT.test(text)) return text;
+  let masked = text.replace(PRIVATE_KEY, MASK).replace(SHAPED, MASK);
+  for (const pattern of INTRODUCED) masked = masked.replace(pattern, `$1${MASK}`);
+  return masked.replace(ASSIGNED, maskAssignment);
+}
+
+function maskAssignment(whole: string, name: string, sign: string, value: string, at: number, text: string): string {
+  if (HARMLESS.test(text.slice(Math.max(0, at - 16), at + name.length))) return whole;
+  const quote = /^\\?["']/.exec(value)?.[0];
+  if (quote) return name + sign + quote + MASK;
+  if (NOT_A_VALUE.test(value) || (name === 'PWD' && value.startsWith('/'))) return whole;
+  const keyQuote = /^\\?"(?=:)/.exec(sign)?.[0] ?? '';
+  return name + sign + keyQuote + MASK + keyQuote;
+}
+
+/** `value` with the secrets in its strings masked, and all that stands under a key such as `password`. */
+export function maskJson(value: Json): Json {
+  return mask(value, false);
+}
+
+function mask(value: Json, secret: boolean): Json {
+  if (typeof value === 'string') return secret && value !== '' ? MASK : maskSecrets(value);
+  if (typeof value === 'number') return secret ? MASK : value;
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => mask(item, secret));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [
+      maskSecrets(key),
+      mask(item, secret || (SECRET_KEY.test(key) && !HARMLESS.test(key))),
+    ]),
+  );
+}
