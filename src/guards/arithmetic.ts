@@ -10,7 +10,8 @@ const TOKEN = /[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?|\*\*|\S/g;
 const NUMBER = /^(?:0|[1-9][\d,]*)(?:\.\d+)?$/;
 const SIGNS: Record<string, string> = { '×': '*', x: '*', '÷': '/', '−': '-', '**': '^' };
 /** Dates, phone numbers, sizes and figures of speech. */
-const NO_SUM = /^\d+([-/])\d+\1\d+(?:-\d+)*$|^\d{3,}-\d{4}$|^\+|^\d+x\d+$|^(?:24\/7|9\/11|50\/50)$/;
+const NO_SUM =
+  /^\d+([-/])\d+\1\d+(?:-\d+)*$|^\d\d? \/ \d\d? \/ \d{4}$|^\d{3,}-\d{4}$|^\+|^\d+x\d+$|^(?:24\/7|9\/11|50\/50)$/;
 /** With no question around it, a dash or a tight slash is more often a range, a code or a date. */
 const SURELY_A_SUM = /[*×÷^]|\d ?\+| \/ /;
 

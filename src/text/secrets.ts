@@ -1,4 +1,4 @@
-import type { Json } from '../json/json.ts';
+import { type Json, tryParse } from '../json/json.ts';
 
 export const MASK = '[redacted]';
 
@@ -33,31 +33,68 @@ const INTRODUCED = [
 ];
 
 const NAME =
-  /pass(?:word|wd|phrase)|pwd|secret|token|(?:api|access|account|private|secret|signing|encryption)[_ -]?key|authorization|credentials?|cookie/
+  /pass(?:word|wd|phrase)|_pass|pwd|secret|token|(?:api|access|account|private|secret|signing|encryption)[_ -]?key|authorization|credentials?|cookie/
     .source;
 /** Tokens that are cursors or counts. An agent cannot work without them. */
 const HARMLESS = /(?:page|next|continuation|pagination|cursor|sync|max|per|eos|bos|pad|stop)[_-]?token$/i;
 const SECRET_KEY = new RegExp(`(?:${NAME})$|^(?:pass|pin|cvv|cvc|otp|passwords|secrets|api[_-]?keys)$`, 'i');
+/** A value with no quotes ends at a space, or where the next `name=` starts. */
+const BARE = /(?:(?:Bearer|Basic|Token) )?[^\s"'\\,;&{}[\]<>=](?:[^\s"'\\,;&]|[,;&](?![\s"']|$|[\w ]{1,30}=)){0,8192}/
+  .source;
 /** A name, its sign, and a value in escaped quotes, double quotes, single quotes or none. */
 const ASSIGNED = new RegExp(
   String.raw`(${NAME})(\\?["']?[ \t]{0,8}(?:=>|:=|[:=])[ \t]{0,8})` +
-    String.raw`(\\"[^"\n]+(?=\\")|"(?:[^"\\\n]|\\.){1,8192}|'[^'\n]+|(?:(?:Bearer|Basic|Token) )?[^\s"'\\,;&{}[\]<>=$][^\s"'\\,;&}]*)`,
+    String.raw`(\\"[^"\n]+(?=\\")|"(?:[^"\\\n]|\\.){1,8192}|'[^'\n]+|${BARE})`,
   'gi',
 );
 /** Values that are code, or say that there is no secret. */
 const NOT_A_VALUE =
-  /^(?:null|none|nil|undefined|true|false|str|string|required)\)?$|^[a-z_.]{1,80}[([]|^process\.env\./i;
+  /^(?:null|none|nil|undefined|true|false|str|string|required)[)}\]]*$|^[a-z_.]{1,80}[([]|^process\.env\.|^\$(?:[{(]|[A-Z_]+$)/i;
 
 /** One of these is in every secret, so that clean text costs one scan. */
 const HINT =
-  /pass[wp]|pwd|secret|token|key|authoriz|credential|cookie|bearer |:\/\/|[spr]k[-_]|whsec_|gh[pousr]_|_pat_|pat[-_]|xox|xapp-|a[ks]ia|aiza|ya29|hf_|npm_|dop_|pypi-|sg\.|eyj|hooks/i;
+  /pass|pwd|secret|token|key|authoriz|credential|cookie|bearer |:\/\/|[spr]k[-_]|whsec_|gh[pousr]_|_pat_|pat[-_]|xox|xapp-|a[ks]ia|aiza|ya29|hf_|npm_|dop_|pypi-|sg\.|eyj|hooks/i;
 
 /** `text` with keys, tokens and passwords replaced. JSON text stays JSON. */
 export function maskSecrets(text: string): string {
   if (!HINT.test(text)) return text;
+  if (/^\s*[{[]/.test(text) && tryParse(text) !== undefined) return maskJsonText(text);
   let masked = text.replace(PRIVATE_KEY, MASK).replace(SHAPED, MASK);
   for (const pattern of INTRODUCED) masked = masked.replace(pattern, `$1${MASK}`);
   return masked.replace(ASSIGNED, maskAssignment);
+}
+
+/** Masks string by string, since writing the parsed value again would change its spacing and round its long numbers. */
+function maskJsonText(text: string): string {
+  let masked = '';
+  let done = 0;
+  let secret = false;
+  const token = /["{[,]|-?\d[\d.eE+-]*/g;
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    if ('{[,'.includes(match[0])) {
+      secret = false;
+      continue;
+    }
+    if (match[0] === '"') token.lastIndex = endOfString(text, match.index);
+    const value: string | number = JSON.parse(text.slice(match.index, token.lastIndex));
+    const replacement = mask(value, secret);
+    if (replacement !== value) {
+      masked += text.slice(done, match.index) + JSON.stringify(replacement);
+      done = token.lastIndex;
+    }
+    secret = !secret && isSecretKey(String(value));
+  }
+  return masked + text.slice(done);
+}
+
+function endOfString(text: string, start: number): number {
+  let at = start + 1;
+  while (text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
+  return at + 1;
+}
+
+function isSecretKey(key: string): boolean {
+  return SECRET_KEY.test(key) && !HARMLESS.test(key);
 }
 
 function maskAssignment(whole: string, name: string, sign: string, value: string, at: number, text: string): string {
@@ -80,9 +117,6 @@ function mask(value: Json, secret: boolean): Json {
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.map((item) => mask(item, secret));
   return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [
-      maskSecrets(key),
-      mask(item, secret || (SECRET_KEY.test(key) && !HARMLESS.test(key))),
-    ]),
+    Object.entries(value).map(([key, item]) => [maskSecrets(key), mask(item, secret || isSecretKey(key))]),
   );
 }
