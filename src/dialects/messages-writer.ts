@@ -1,4 +1,4 @@
-import type { Failure } from '../conversation/failure.ts';
+import { Failure } from '../conversation/failure.ts';
 import type { Delta, DispatchedCall, Reply } from '../conversation/reply.ts';
 import type { Writer } from './dialect.ts';
 import { EVENT_STREAM, event, randomId } from './sse.ts';
@@ -12,9 +12,18 @@ const ERROR_TYPES: Record<number, string> = {
   503: 'overloaded_error',
 };
 
-export function messagesError({ message, status }: Failure) {
+/** On this error, Anthropic's SDK sends the turn again with the whole history. */
+export class UnknownThread extends Failure {
+  constructor() {
+    super('not_found', 'thread cannot be continued: neither Ollama nor tollcall keeps any. Send the whole history');
+  }
+}
+
+export function messagesError(failure: Failure) {
+  const { message, status } = failure;
   const type = ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
-  return { type: 'error', error: { type, message }, request_id: randomId('req_') };
+  const details = failure instanceof UnknownThread ? { error_code: 'thread_not_found' } : undefined;
+  return { type: 'error', error: { type, message, details }, request_id: randomId('req_') };
 }
 
 type Kind = 'text' | 'thinking';

@@ -19,7 +19,7 @@ import {
   readStrings,
   requireString,
 } from './fields.ts';
-import { MessagesWriter, messagesError } from './messages-writer.ts';
+import { MessagesWriter, messagesError, UnknownThread } from './messages-writer.ts';
 import { distinct, readFunction, serverSide } from './tools.ts';
 import { checkChoice, checkCount, REMOTE_IMAGE } from './translation.ts';
 
@@ -45,6 +45,8 @@ export const messages: Dialect = {
 
 function readConversation(body: JsonObject): Conversation {
   requestFields(body);
+  // Such a request holds only the newest message. Ollama would answer it as if that were all.
+  if ((readObject(body, 'thread')?.type ?? 'create') !== 'create') throw new UnknownThread();
   const model = readModel(body);
   const system = readContent(body, 'system').content;
   const turns = checkCount(readEach(body, 'messages', LIMITS.messages, readMessage).flat(), 'messages');

@@ -31,6 +31,7 @@ const partFields = exactCase('type', 'text', 'image_url');
 const toolFields = exactCase('type', 'tools');
 
 const STATELESS = 'needs stored responses, and neither Ollama nor tollcall keeps any. Send the whole history in input';
+const REFERENCE = `an item_reference, which ${STATELESS}; most clients do so with store: false`;
 
 /** OpenAI's `/v1/responses`, without stored state. */
 export const responses: Dialect = {
@@ -90,8 +91,16 @@ function readInput(body: JsonObject): Message[] {
 
   // Reasoning is an item of its own, and belongs to the assistant's next one.
   let thinking = '';
+  let unresolved = false;
   readEach(body, 'input', LIMITS.messages, (item) => {
     itemFields(item);
+    // Words that only led up to a call can be spared: Ollama would not have given the client them to refer to.
+    if (item.type === 'item_reference' && /^(?:msg|rs)_/.test(readString(item, 'id') ?? '')) {
+      unresolved = true;
+      return;
+    }
+    if (unresolved && item.type !== 'function_call') throw invalid(`type follows ${REFERENCE}`);
+    unresolved = false;
     if (item.type === 'reasoning') {
       thinking = readString(item, 'encrypted_content') ?? '';
       return;
@@ -102,6 +111,7 @@ function readInput(body: JsonObject): Message[] {
       thinking = '';
     }
   });
+  if (unresolved) throw invalid(`input ends in ${REFERENCE}`);
   if (thinking) messages.push({ role: 'assistant', content: '', thinking });
   return messages;
 }
@@ -130,7 +140,7 @@ function addItem(messages: Message[], item: JsonObject): Message | undefined {
       // A record of what some server did; Ollama does not show it to the model either.
       return undefined;
     case 'item_reference':
-      throw invalid(`type "item_reference" ${STATELESS}; most clients do so with store: false`);
+      throw invalid(`type is ${REFERENCE}`);
     default:
       throw invalid(`type must be message, reasoning, function_call or function_call_output, not ${quote(type)}`);
   }

@@ -248,6 +248,21 @@ describe('the /v1 dialects', () => {
     ]);
   });
 
+  it('spare a reference to the words before a call, and no other', () => {
+    const input = (id: string, next: Wire) => ({ input: [{ type: 'item_reference', id }, next] });
+    const call = { type: 'function_call', name: 'f' };
+    expect(read(responses, input('msg_1', call)).messages).toMatchObject([
+      { tool_calls: [{ function: { name: 'f' } }] },
+    ]);
+    expect(() => read(responses, input('fc_1', call))).toThrow('input[0].type is an item_reference');
+    expect(() => read(responses, input('msg_1', { role: 'user' }))).toThrow('input[1].type follows an item_reference');
+  });
+
+  it('start a thread, and ask for the whole history in place of continuing one', () => {
+    expect(read(messages, { thread: { type: 'create' } }).messages).toHaveLength(1);
+    expect(() => read(messages, { thread: { type: 'continue' } })).toThrow(refusal('not_found', 'whole history'));
+  });
+
   const url = 'https://example.com/cat.png';
   const saying = (part: Wire) => [{ role: 'user', content: [part] }];
   it.each([
