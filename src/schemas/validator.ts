@@ -19,7 +19,7 @@ const NONE: readonly Problem[] = [];
  * A keyword that is unknown or malformed is skipped, and the others still hold.
  */
 export class Validator {
-  readonly effort = new Effort();
+  readonly effort: Effort;
   readonly #root: JsonObject;
   readonly #checksFormats: boolean;
   /** Results by reference target and value: references that fan out or loop are followed once. */
@@ -28,7 +28,8 @@ export class Validator {
   #skipped = 0;
   #nesting = 0;
 
-  constructor(root: JsonObject, checksFormats: boolean) {
+  constructor(root: JsonObject, checksFormats: boolean, effort = new Effort()) {
+    this.effort = effort;
     this.#root = root;
     this.#checksFormats = checksFormats;
   }

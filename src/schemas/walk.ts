@@ -22,17 +22,27 @@ export function schemasAt(schema: { readonly source: JsonObject }, path: readonl
 
 /** From the expanded schemas of an object or an array to those of one member. */
 export function stepInto(root: JsonObject, schemas: JsonObject[], step: string | number, effort: Effort): JsonObject[] {
-  const inner = schemas.flatMap((schema): (Json | undefined)[] => {
-    if (typeof step === 'number') {
-      const { first, rest } = itemSchemas(schema);
-      return [first[step] ?? rest ?? schema.unevaluatedItems];
-    }
-    const declared = memberSchemas(schema, step, effort);
-    return declared.length > 0 ? declared : [schema.additionalProperties ?? schema.unevaluatedProperties];
-  });
-  const expanded = expand(root, inner);
+  const expanded = expand(root, innerSchemas(schemas, step, effort));
   effort.spend(schemas.length + expanded.length);
   return expanded;
+}
+
+/** The schemas that any of `schemas` gives to one item or member, as they are written. */
+export function innerSchemas(schemas: readonly JsonObject[], step: string | number, effort: Effort): Json[] {
+  const found: Json[] = [];
+  for (const schema of schemas) {
+    let other: Json | undefined;
+    if (typeof step === 'number') {
+      const { first, rest } = itemSchemas(schema);
+      other = first[step] ?? rest ?? schema.unevaluatedItems;
+    } else {
+      const declared = memberSchemas(schema, step, effort);
+      for (const member of declared) found.push(member);
+      if (declared.length === 0) other = schema.additionalProperties ?? schema.unevaluatedProperties;
+    }
+    if (other !== undefined) found.push(other);
+  }
+  return found;
 }
 
 /** `schemas`, and every schema that they may apply to the same value. Each comes once, so cycles end. */

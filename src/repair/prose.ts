@@ -1,0 +1,70 @@
+const SENTENCE_END = /[.!?…。！？]/;
+
+/** Follows prose one character at a time, to tell the places where a call can begin from those that quote one. */
+export class Prose {
+  /** The last character that is no space; empty at the start of the reply. */
+  #last = '';
+  #lineStart = true;
+  /** The run of backticks or tildes being read. */
+  #run = '';
+  #runStartsLine = false;
+  /** The run that opened the code block or span that we are in. */
+  #code = '';
+  #inBlock = false;
+  /** How much of the next `<think>` or `</think>` has been read. */
+  #tagRead = 0;
+  #thinking = false;
+
+  /** Nothing but space and reasoning has been written. */
+  get atStart(): boolean {
+    return this.#last === '';
+  }
+
+  /** What may begin at the next character: any marked call, only one opened by a special token, or none. */
+  get admits(): 'marked' | 'token' | 'none' {
+    if (this.#code || this.#run || this.#thinking) return 'none';
+    if (this.#lineStart || SENTENCE_END.test(this.#last)) return 'marked';
+    return this.#last === ':' || this.#last === '：' ? 'token' : 'none';
+  }
+
+  read(character: string): void {
+    if (this.#run && character !== this.#run[0]) this.#endRun();
+    if (this.#readsThinkTag(character) || this.#thinking) return;
+    if (character === '\n') {
+      this.#lineStart = true;
+      if (!this.#inBlock) this.#code = '';
+    } else if (character > ' ') {
+      if (character === '`' || (character === '~' && (this.#lineStart || this.#run))) {
+        if (!this.#run) this.#runStartsLine = this.#lineStart;
+        if (this.#run.length < 16) this.#run += character;
+      }
+      this.#last = character;
+      this.#lineStart = false;
+    }
+  }
+
+  #endRun(): void {
+    const run = this.#run;
+    this.#run = '';
+    if (!this.#code) {
+      this.#inBlock = run.length >= 3;
+      if (this.#inBlock || run[0] === '`') this.#code = run;
+    } else if (run === this.#code || (this.#inBlock && this.#runStartsLine && run.startsWith(this.#code))) {
+      this.#code = '';
+      this.#inBlock = false;
+    }
+  }
+
+  /** Models whose template Ollama does not know to think leave their reasoning at the start of the text. */
+  #readsThinkTag(character: string): boolean {
+    if (this.#tagRead === 0 && (character !== '<' || !(this.#thinking || this.atStart))) return false;
+    const tag = this.#thinking ? '</think>' : '<think>';
+    this.#tagRead = character === tag[this.#tagRead] ? this.#tagRead + 1 : Number(this.#thinking && character === '<');
+    if (this.#tagRead < tag.length) return false;
+    this.#tagRead = 0;
+    this.#thinking = !this.#thinking;
+    this.#last = '';
+    this.#lineStart = true;
+    return true;
+  }
+}
