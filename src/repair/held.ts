@@ -6,9 +6,9 @@ import { NotACall, readTextCalls, type WrittenCall } from './text-calls.ts';
 export type Held = { kind: 'prose' } | { kind: 'calls'; calls: WrittenCall[] } | { kind: 'unreadable'; why: string };
 
 const PROSE: Held = { kind: 'prose' };
-/** The last words before a call that is shown and not made. */
+/** The last words before a call that is shown or quoted, and not made. */
 const INTRODUCES_EXAMPLE =
-  /(?:\b(?:for (?:example|instance)|e\.g\.|would (?:look|be|send|write)|looks? like)[^.!?\n]*|\b(?:example|format|syntax|shape|like (?:this|so)):)$/i;
+  /(?:\b(?:for (?:example|instance)|e\.g\.|would (?:look|be|send|write)|looks? like)[^.!?\n]*|\b(?:example|format|syntax|shape|like (?:this|so)|says|said|reads|wrote|contains|contained):)$/i;
 const NEXT_MARKER = /[\n.!?] *(?=[<[])/g;
 
 /** What the text that was kept back turns out to be, now that the reply has ended. `shown` went before it. */
@@ -34,7 +34,7 @@ function readMarked(before: string, text: string): Held {
   if (read.calls.length === 0) return { kind: 'unreadable', why: 'it does not give a name and arguments' };
   if (read.rest === '') return { kind: 'calls', calls: read.calls };
   // A call in the middle of an explanation is quoted. One that prose merely follows or joins may be meant, or not.
-  const isQuoted = nextMarked(read.rest) < 0 && (before !== '' || !/^[^\n]*>[ \t]*\r?\n|^\r?\n/.test(read.rest));
+  const isQuoted = nextMarked(read.rest) < 0 && (before !== '' || !/^[ \t\r]*\n/.test(read.rest));
   return isQuoted && /\p{L}/u.test(read.rest) ? PROSE : { kind: 'unreadable', why: 'other text is mixed in with it' };
 }
 

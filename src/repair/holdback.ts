@@ -41,8 +41,8 @@ export class Holdback {
         this.#readUnmarked(character);
         continue;
       }
-      if (this.#state === 'between' && FILLER.test(character)) continue;
       const answer = this.#opens(text, at);
+      if (answer === 'no' && this.#state === 'between' && FILLER.test(character)) continue;
       if (answer === 'no' && this.#state === 'prose') {
         this.#prose.read(character);
       } else if (answer === 'no') {
@@ -83,7 +83,7 @@ export class Holdback {
     const mayBeMarked = character === '<' || character === '[' || character === 'f';
     const mayBeUnmarked = character > ' ' && this.#prose.atStart;
     if (!mayBeMarked && !mayBeUnmarked) return 'no';
-    const { admits } = this.#prose;
+    const admits = this.#prose.admits(character);
     if (admits === 'none') return 'no';
     const head = text.slice(at, at + LOOKAHEAD);
     const marked = !mayBeMarked ? 'no' : admits === 'token' ? opensWithToken(head) : opensMarked(head);

@@ -1,10 +1,12 @@
 const SENTENCE_END = /[.!?…。！？]/;
+const WORD = /[a-z\d]/i;
 
 /** Follows prose one character at a time, to tell the places where a call can begin from those that quote one. */
 export class Prose {
   /** The last character that is no space; empty at the start of the reply. */
   #last = '';
   #lineStart = true;
+  #afterSpace = false;
   /** The run of backticks or tildes being read. */
   #run = '';
   #runStartsLine = false;
@@ -20,16 +22,19 @@ export class Prose {
     return this.#last === '';
   }
 
-  /** What may begin at the next character: any marked call, only one opened by a special token, or none. */
-  get admits(): 'marked' | 'token' | 'none' {
+  /** What may begin with `next`: any marked call, only one opened by a special token, or none. */
+  admits(next: string): 'marked' | 'token' | 'none' {
     if (this.#code || this.#run || this.#thinking) return 'none';
     if (this.#lineStart || SENTENCE_END.test(this.#last)) return 'marked';
+    // A writer who quotes a tag does not glue it to a word.
+    if (next !== 'f' && !this.#afterSpace && WORD.test(this.#last)) return 'marked';
     return this.#last === ':' || this.#last === '：' ? 'token' : 'none';
   }
 
   read(character: string): void {
     if (this.#run && character !== this.#run[0]) this.#endRun();
     if (this.#readsThinkTag(character) || this.#thinking) return;
+    this.#afterSpace = character <= ' ';
     if (character === '\n') {
       this.#lineStart = true;
       if (!this.#inBlock) this.#code = '';

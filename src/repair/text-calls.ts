@@ -33,16 +33,16 @@ const SEPARATOR = sticky(
 );
 const LABEL_KEYS = ['type', 'id', 'call_id', 'tool_call_id', 'index'];
 
-/** Reads calls and their wrapping from the start of `text`. `rest` is what follows them and is no call. */
+/** Reads calls and their wrapping from the start of `text`. `rest` is what follows and is no call, with the space before it. */
 export function readTextCalls(text: string): { calls: WrittenCall[]; rest: string } {
   const cursor = new Cursor(text);
   const calls: WrittenCall[] = [];
   for (;;) {
-    const end = cursor.at;
     while (cursor.match(WRAPPING));
+    const start = cursor.at;
     if (cursor.ended) return { calls, rest: '' };
     const found = readCalls(cursor);
-    if (!found) return { calls, rest: text.slice(end) };
+    if (!found) return { calls, rest: text.slice(text.slice(0, start).trimEnd().length) };
     for (const call of found) calls.push(call);
   }
 }

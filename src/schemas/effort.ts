@@ -14,10 +14,19 @@ export class Effort {
     this.#steps += steps;
     if (this.#steps < STEPS_PER_LOOK) return;
     this.#steps = 0;
-    // CPU time, so that a busy machine does not refuse a right call.
-    const { user, system } = process.cpuUsage();
-    const now = (user + system) / 1000;
+    const now = cpuMilliseconds();
     this.#deadline ??= now + MAX_MILLISECONDS;
     if (now > this.#deadline) throw new TooCostly('they are too large for so complex a schema');
   }
+
+  /** Call before work that may take a millisecond or more. */
+  spendMuch(): void {
+    this.spend(STEPS_PER_LOOK);
+  }
+}
+
+/** Limits are in CPU time, so that a busy machine does not refuse a right call. */
+export function cpuMilliseconds(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
 }

@@ -82,10 +82,11 @@ function faultOf(root: JsonObject, schema: JsonObject): string | undefined {
   return `the reference ${shown(reference, 200)} points to nothing in this schema`;
 }
 
-/** Names the keyword that has the same letters, or that starts with this one. */
+/** Names the keyword that has the same letters as this one, or that starts alike. */
 function hint(keyword: string): string {
   const letters = (word: string) => [...new Set(word.toLowerCase().replace(/[^a-z]/g, ''))].sort().join('');
   const known = [...SHAPES.keys()];
-  const meant = known.find((word) => letters(word) === letters(keyword)) ?? known.find((w) => w.startsWith(keyword));
+  const meant =
+    known.find((word) => letters(word) === letters(keyword)) ?? known.find((w) => w.startsWith(keyword.slice(0, 5)));
   return meant ? `; did you mean "${meant}"?` : '';
 }
