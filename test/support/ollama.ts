@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { freePort } from './programs.ts';
@@ -15,8 +16,14 @@ export interface RealOllama {
   stop(): Promise<void>;
 }
 
-/** Starts the real `ollama serve` on loopback, with a home of its own, no cloud, and these scripted models. */
-export async function startOllama(models: Record<string, Script>): Promise<RealOllama> {
+/**
+ * Starts the real `ollama serve` on loopback, with a home of its own, no cloud, and these scripted models.
+ * `onPrompt` gets each prompt that a model is given, quoted as in Ollama's trace log.
+ */
+export async function startOllama(
+  models: Record<string, Script>,
+  onPrompt?: (prompt: string) => void,
+): Promise<RealOllama> {
   const home = await mkdtemp(join(tmpdir(), 'tollcall-ollama-'));
   const url = `http://127.0.0.1:${await freePort()}`;
   const env = {
@@ -26,12 +33,15 @@ export async function startOllama(models: Record<string, Script>): Promise<RealO
     OLLAMA_MODELS: join(home, 'models'),
     OLLAMA_NO_CLOUD: '1',
     OLLAMA_MAX_LOADED_MODELS: '8',
+    OLLAMA_DEBUG: onPrompt ? '2' : '0',
   };
   const server = spawn('ollama', ['serve'], { env, stdio: ['ignore', 'ignore', 'pipe'] });
   const exited = once(server, 'exit');
   let log = '';
-  server.stderr.on('data', (chunk) => {
-    log = (log + chunk).slice(-4000);
+  createInterface(server.stderr).on('line', (line) => {
+    log = `${log}${line}\n`.slice(-4000);
+    const prompt = /level=TRACE \S+ msg="completion request" prompt=(.*)/.exec(line)?.[1];
+    if (prompt) onPrompt?.(prompt);
   });
   // On SIGTERM, Ollama ends its runners before it leaves.
   const end = () => server.kill();
