@@ -87,8 +87,10 @@ export class Haystack {
     for (let text = 0; text < this.#texts.length; text++) {
       for (const { 0: word, index: at } of words(this.#text(text))) {
         add(word, text, at);
-        // The day in `2025-03-12T10:00` ends a date.
-        if (word.length === 5 && word[2] === 'T') add(word.slice(0, 2), text, at);
+        // `2025-03-12T10:00` is two tokens, which meet inside a word.
+        if (word.length !== 5 || word[2] !== 'T') continue;
+        add(word.slice(0, 2), text, at);
+        add(word.slice(2), text, at + 2);
       }
     }
     return index;

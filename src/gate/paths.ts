@@ -64,19 +64,27 @@ function judgeReading(rule: PathArgument, value: string): Finding {
     if (isExcepted(rule, value, namesIn(value))) return 'excepted';
     return EXPANDED.test(value) || WINDOWS.test(value) || value.startsWith('/') ? 'outside' : 'relative';
   }
-  const normal = (windows ? win32 : posix).normalize(path);
+  const flavour = windows ? win32 : posix;
+  const normal = flavour.normalize(path);
   const root = rule.roots.find((root) => below(root, normal));
-  const names = (root && below(root, normal)) || namesIn(normal).slice(windows ? 1 : 0);
-  if (windows && names.some((name) => WINDOWS_ALIAS.test(name))) return 'unreadable';
-  if (root === undefined) return isExcepted(rule, normal, names) ? 'excepted' : 'outside';
+  if (windows && hasAlias(path, rule.roots)) return 'unreadable';
   const byText = locate(rule, normal, rule.roots);
-  if (byText !== 'inside' || !isVisible(root)) return byText;
+  if (root === undefined || byText !== 'inside' || !isVisible(root)) return byText;
 
   const realRoots = rule.roots.map((root) => (isVisible(root) && followLinks(root)) || root);
   // `link/..` is one place to a tool that tidies the path first, and another to one that does not.
-  const places = [...new Set([normal, path])].map(followLinks);
+  const ways = new Set([normal, path]);
+  // Deleting or moving a link acts on the folder that holds it.
+  if (below(root, normal)?.length) ways.add(flavour.dirname(normal));
+  const places = [...ways].map(followLinks);
   const byLinks = worst(places.map((place) => (place === undefined ? 'unreadable' : locate(rule, place, realRoots))));
   return byLinks === 'outside' ? 'linked' : byLinks;
+}
+
+/** Whether Windows would read some name in `path` as another. Names that the policy itself uses are trusted. */
+function hasAlias(path: string, roots: string[]): boolean {
+  const trusted = ['..', ...roots.flatMap(namesIn)];
+  return namesIn(path.replace(/^[a-z]:/i, '')).some((name) => WINDOWS_ALIAS.test(name) && !trusted.includes(name));
 }
 
 /** Where a tidy absolute path lies. `places` says where each of the rule's roots is. */

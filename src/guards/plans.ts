@@ -14,15 +14,18 @@ export type Plan =
 const NONE: Plan = { kind: 'none' };
 const MESSAGE = '$message';
 
-/** A key as any dialect of JSON spells it, unless its value is plainly nothing. */
-const LOOSE_KEY =
-  /(?<![\p{L}_-])([\p{L}_-][\p{L}\d_-]{0,80})[\\"'`“”‘’\s]{0,400}(?:[:=]|\/[*/])(?!\s{0,9}(?:null|None|""|'')\s{0,9}[,}])/gu;
+/** Where JSON may start: at a brace, or at a first key whose brace the agent supplies. */
+const OPENING = /\{|^\s*"\w+"\s*:/;
+const WORD = /[\p{L}\d_-]+/gu;
+/** What follows a key in any dialect of JSON, unless its value is plainly nothing. */
+const AFTER_KEY = /(?![\\"']{0,9}\s*:\s*(?:null|None|""|'')\s*[,}])(?:[\\"'`“”‘’]|\s*(?:[:=]|\/[*/]))/y;
 const ESCAPE = /\\(?:u([\da-f]{4})|x([\da-f]{2}))/gi;
-const START = /\{|\[\s*(?:\{|$)|```(?:json\w?\s*|\s*)[{[]|(?:`{1,3}|```(?:j|js|jso|json\w?)?\s*)$/i;
+const START =
+  /\{|^\s*"\w*(?:$|"\s*(?::|$))|\[\s*(?:\{|$)|```(?:json\w?\s*|\s*)[{[]|(?:`{1,3}|```(?:j|js|jso|json\w?)?\s*)$/i;
 
 /** The calls that an agent would read in the text of a reply. */
 export function readPlan({ plans }: Policy, text: string): Plan {
-  if (!plans || !text.includes('{')) return NONE;
+  if (!plans || !OPENING.test(text)) return NONE;
   try {
     const pieces = piecesOf(text);
     if (namesToolLoosely(plans, text, pieces)) {
@@ -48,11 +51,14 @@ export function readPlan({ plans }: Policy, text: string): Plan {
 /** Whether the name's key stands outside the valid pieces, where only a forgiving parser would find it. */
 function namesToolLoosely(plans: PlanSettings, text: string, pieces: Piece[]): boolean {
   const gaps = pieces.map((piece, i) => text.slice(piece.end, pieces[i + 1]?.start));
-  const rest = [text.slice(text.indexOf('{'), pieces[0]?.start), ...gaps]
+  const rest = [text.slice(text.search(OPENING), pieces[0]?.start), ...gaps]
     .join('\n')
     .replace(ESCAPE, (_, long, short) => String.fromCharCode(Number.parseInt(long ?? short, 16)));
   const key = foldKey(plans.name.at(-1) ?? '');
-  for (const [, other = ''] of rest.matchAll(LOOSE_KEY)) if (foldKey(other) === key) return true;
+  for (const { 0: word, index } of rest.matchAll(WORD)) {
+    AFTER_KEY.lastIndex = index + word.length;
+    if (AFTER_KEY.test(rest) && foldKey(word) === key) return true;
+  }
   return false;
 }
 
