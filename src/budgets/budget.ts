@@ -1,8 +1,7 @@
 import type { Amount } from './amount.ts';
 
 export type Window =
-  | { kind: 'sliding'; milliseconds: number }
-  | { kind: 'calendar'; period: 'day' | 'week' | 'month'; timezone: string };
+  { kind: 'sliding'; milliseconds: number } | { kind: 'calendar'; period: 'day' | 'week' | 'month'; timezone: string };
 
 export interface Budget {
   name: string;

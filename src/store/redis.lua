@@ -1,0 +1,121 @@
+-- The store's atomic steps. One call carries the steps of many requests, and runs them in order.
+--
+-- ARGV[1]   a key of this call's own. A call that is sent again gets its first answer and changes nothing.
+-- ARGV[2]   JSON: a list of [step, input]. Numbers are text, because Lua prints large ones inexactly.
+-- Answers   JSON: [the time, then one answer for each step].
+--
+-- A meter is a hash: each bucket's expiry time maps to its amount, beside `used` (their sum) and `next` (the earliest).
+
+local earlier = redis.call('GET', ARGV[1])
+if earlier then return earlier end
+
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local call = redis.call
+local none = {}
+local changed = false
+
+local function text(number) return string.format('%d', number) end
+
+-- What a meter holds once its expired buckets are dropped, and when the next one expires.
+local function meter(key)
+  local head = call('HMGET', key, 'used', 'next')
+  local used, next = tonumber(head[1]) or 0, tonumber(head[2]) or math.huge
+  if next > now then return used, next end
+  local fields = call('HGETALL', key)
+  used, next = 0, math.huge
+  for i = 1, #fields, 2 do
+    local expiry = tonumber(fields[i])
+    if expiry and expiry <= now then
+      call('HDEL', key, fields[i])
+    elseif expiry then
+      used, next = used + fields[i + 1], math.min(next, expiry)
+    end
+  end
+  if next == math.huge then call('DEL', key) else call('HSET', key, 'used', text(used), 'next', text(next)) end
+  return used, next
+end
+
+local steps = {}
+
+function steps.read(reads)
+  local answers = {}
+  for i, read in ipairs(reads) do
+    if read[2] then answers[i] = call('HGET', read[1], read[2]) else answers[i] = call('HGETALL', read[1]) end
+  end
+  return answers
+end
+
+function steps.used(keys)
+  local answers = {}
+  for i, key in ipairs(keys) do answers[i] = text((meter(key))) end
+  return answers
+end
+
+-- The value last taken stays at the bottom of its stack, marked with "~".
+function steps.take(input)
+  for _, key in ipairs(input.stacks) do
+    local values = call('LRANGE', key, '0', input.view)
+    if values[1] then
+      if values[1]:sub(1, 1) ~= '~' then
+        changed = true
+        if call('LINDEX', key, '-1'):sub(1, 1) == '~' then call('RPOP', key) end
+        call('RPUSH', key, '~' .. values[1])
+        call('LPOP', key)
+      end
+      return values
+    end
+  end
+  return false
+end
+
+function steps.commit(t)
+  if now > tonumber(t.notAfter) then return 'late' end
+  for _, field in ipairs(t.expect or none) do
+    if (call('HGET', field[1], field[2]) or cjson.null) ~= field[3] then return 'conflict' end
+  end
+
+  local charges, meters = t.charges or none, {}
+  for i, charge in ipairs(charges) do
+    local key, bucket, amount, limit = charge[1], charge[2], tonumber(charge[3]), tonumber(charge[4])
+    local state = meters[key] or { meter(key) }
+    meters[key] = state
+    if amount < 0 then
+      local held = state[bucket] or tonumber(call('HGET', key, bucket)) or 0
+      amount = math.max(amount, -held)
+      state[bucket], charge[3] = held + amount, text(amount)
+    elseif limit and state[1] + amount > limit then
+      return { i - 1, text(state[1]), state[2] < math.huge and text(state[2]) or text(now) }
+    end
+    state[1] = state[1] + amount
+    if amount == 0 then charge[3] = false else state[2], state.changed = math.min(state[2], tonumber(bucket)), true end
+  end
+  if t.dryRun then return 'ok' end
+
+  changed = true
+  for _, charge in ipairs(charges) do
+    if charge[3] then call('HINCRBY', charge[1], charge[2], charge[3]) end
+  end
+  for key, state in pairs(meters) do
+    if state.changed then call('HSET', key, 'used', text(state[1]), 'next', text(state[2])) end
+  end
+  for _, key in ipairs(t.deletes or none) do call('DEL', key) end
+  for _, field in ipairs(t.writes or none) do
+    if field[3] == cjson.null then call('HDEL', field[1], field[2]) else call('HSET', field[1], field[2], field[3]) end
+  end
+  for _, push in ipairs(t.pushes or none) do
+    if call('LPUSH', push[1], push[2]) > t.stackSize then call('RPOP', push[1]) end
+  end
+  for _, keep in ipairs(t.keep or none) do call('PEXPIRE', keep[1], keep[2]) end
+  for _, append in ipairs(t.appends or none) do call('XADD', append[1], 'MAXLEN', '~', append[2], '*', 'e', append[3]) end
+  return 'ok'
+end
+
+local answers = { text(now) }
+for i, step in ipairs(cjson.decode(ARGV[2])) do
+  local ok, answer = pcall(steps[step[1]], step[2])
+  if ok then answers[i + 1] = answer else answers[i + 1] = { error = type(answer) == 'table' and answer.err or answer } end
+end
+local answer = cjson.encode(answers)
+if changed then call('SET', ARGV[1], answer, 'PX', '15000') end
+return answer

@@ -1,0 +1,177 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Redis } from 'ioredis';
+import { isObject } from '../json/json.ts';
+import { createClient } from './redis-connection.ts';
+import {
+  type CommitResult,
+  type Field,
+  type Fields,
+  LOG_SIZES,
+  type LogEntry,
+  type LogName,
+  type Read,
+  STACK_SIZE,
+  STACK_VIEW,
+  type Store,
+  StoreError,
+  type StoreFacts,
+  type Transaction,
+} from './store.ts';
+
+const PREFIX = 'tollcall:';
+/** How long an answer is waited for. A commit that reaches Redis after most of this time is not applied. */
+const TIMEOUT = 3000;
+const COMMIT_WITHIN = 2500;
+const MAX_BATCH = 256;
+
+interface Step {
+  input: [name: string, input: unknown];
+  resolve(answer: unknown): void;
+  reject(error: StoreError): void;
+}
+
+/** The store on Redis. The steps asked for in one turn of the event loop travel in one script call. */
+export class RedisStore implements Store {
+  readonly #redis: Redis & { steps?(id: string, steps: string): Promise<string> };
+  readonly #callPrefix = `${PREFIX}call:${randomUUID()}:`;
+  #calls = 0;
+  #batch: Step[] = [];
+  #clockOffset = 0;
+  #lastError = 'not connected yet';
+
+  private constructor(url: string) {
+    this.#redis = createClient(url);
+    const lua = readFileSync(new URL('redis.lua', import.meta.url), 'utf8');
+    this.#redis.defineCommand('steps', { numberOfKeys: 0, lua });
+    this.#redis.on('error', (error: NodeJS.ErrnoException) => {
+      this.#lastError = error.message || (error.code ?? 'connection lost');
+    });
+  }
+
+  /** Resolves whether or not Redis is there: the client keeps trying. */
+  static async open(url: string): Promise<RedisStore> {
+    const store = new RedisStore(url);
+    await Promise.race([store.#redis.connect().catch(() => {}), sleep(TIMEOUT, undefined, { ref: false })]);
+    return store;
+  }
+
+  now(): number {
+    return Date.now() + this.#clockOffset;
+  }
+
+  async read(reads: Read[]): Promise<Fields[]> {
+    const input = reads.map(([key, field]) => (field === undefined ? [PREFIX + key] : [PREFIX + key, field]));
+    const answers = await this.#step<(string | false | string[])[]>('read', input);
+    return reads.map(([, field], i) => {
+      const answer = answers[i];
+      const fields = new Map<string, string>();
+      if (typeof answer === 'string') fields.set(field as string, answer);
+      else if (answer) for (let at = 0; at < answer.length; at += 2) fields.set(answer[at] ?? '', answer[at + 1] ?? '');
+      return fields;
+    });
+  }
+
+  async commit(transaction: Transaction): Promise<CommitResult> {
+    const prefixed = ([key, field, value]: Field) => [PREFIX + key, field, value];
+    const answer = await this.#step<'ok' | 'late' | 'conflict' | [number, string, string]>('commit', {
+      notAfter: `${Math.min(transaction.notAfter ?? Number.POSITIVE_INFINITY, this.now() + COMMIT_WITHIN)}`,
+      dryRun: transaction.dryRun,
+      expect: transaction.expect?.map(prefixed),
+      charges: transaction.charges?.map((c) => [PREFIX + c.meter, `${c.bucket}`, `${c.amount}`, `${c.limit ?? ''}`]),
+      deletes: transaction.deletes?.map((key) => PREFIX + key),
+      writes: transaction.writes?.map(prefixed),
+      pushes: transaction.pushes?.map(([key, value]) => [PREFIX + key, value]),
+      stackSize: STACK_SIZE,
+      keep: transaction.keep?.map(([key, milliseconds]) => [PREFIX + key, `${Math.ceil(milliseconds)}`]),
+      appends: transaction.appends?.map(([log, text]) => [PREFIX + log, `${LOG_SIZES[log]}`, text]),
+    });
+    if (typeof answer === 'string') return { status: answer };
+    return { status: 'exhausted', charge: answer[0], used: Number(answer[1]), freeAt: Number(answer[2]) };
+  }
+
+  async used(meters: string[]): Promise<number[]> {
+    const answers = await this.#step<string[]>(
+      'used',
+      meters.map((key) => PREFIX + key),
+    );
+    return meters.map((_, i) => Number(answers[i]));
+  }
+
+  async take(stacks: string[]): Promise<string[]> {
+    const input = { stacks: stacks.map((key) => PREFIX + key), view: `${STACK_VIEW - 1}` };
+    const values = (await this.#step<string[] | false>('take', input)) || [];
+    return values.map((value) => value.replace(/^~/, ''));
+  }
+
+  async readLog(log: LogName, range: { before?: string; after?: string; limit: number }): Promise<LogEntry[]> {
+    const end = range.before ? `(${range.before}` : '+';
+    const start = range.after ? `(${range.after}` : '-';
+    const entries = await this.#ask(this.#redis.xrevrange(PREFIX + log, end, start, 'COUNT', range.limit));
+    return entries.map(([id, fields]) => ({ id, text: fields[1] ?? '' }));
+  }
+
+  async describe(): Promise<StoreFacts> {
+    const info = await this.#ask(this.#redis.info());
+    const warnings: string[] = [];
+    if (info.includes('aof_enabled:0')) {
+      warnings.push('Redis has appendonly off, so a restart forgets recent spends. Set "appendonly yes".');
+    }
+    if (/maxmemory_policy:(?!noeviction)/.test(info)) {
+      warnings.push('Redis may evict keys, which resets budgets. Set "maxmemory-policy noeviction".');
+    }
+    return { kind: 'redis', warnings };
+  }
+
+  async close(): Promise<void> {
+    this.#redis.disconnect();
+  }
+
+  #step<T>(name: string, input: unknown): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const length = this.#batch.push({ input: [name, input], resolve: resolve as Step['resolve'], reject });
+      if (length === 1) setImmediate(() => this.#flush());
+      else if (length === MAX_BATCH) this.#flush();
+    });
+  }
+
+  #flush(): void {
+    const batch = this.#batch;
+    if (batch.length === 0) return;
+    this.#batch = [];
+    const sent = this.#redis.steps?.(this.#callPrefix + this.#calls++, JSON.stringify(batch.map((step) => step.input)));
+    this.#ask(sent as Promise<string>).then(
+      (text) => {
+        const answers: unknown[] = JSON.parse(text);
+        this.#clockOffset = Number(answers[0]) - Date.now();
+        batch.forEach((step, i) => {
+          const answer = answers[i + 1];
+          if (isObject(answer) && answer.error) step.reject(new StoreError(`Redis refused: ${answer.error}`));
+          else step.resolve(answer);
+        });
+      },
+      (error: StoreError) => {
+        for (const step of batch) step.reject(error);
+      },
+    );
+  }
+
+  #ask<T>(command: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      // The immediate lets an answer that has already arrived win after a stall of this process.
+      const timer = setTimeout(() => setImmediate(reject, new StoreError('Redis did not answer in time')), TIMEOUT);
+      command.then(
+        (answer) => {
+          clearTimeout(timer);
+          resolve(answer);
+        },
+        (error: Error) => {
+          clearTimeout(timer);
+          const connected = this.#redis.status === 'ready';
+          reject(new StoreError(connected ? `Redis refused: ${error.message}` : `Redis is away: ${this.#lastError}`));
+        },
+      );
+    });
+  }
+}
