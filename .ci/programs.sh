@@ -24,10 +24,11 @@ conda() {
   echo "$*" >"$prefix/specs"
 }
 
-debian redis-server:redis-server prometheus:prometheus promtool:prometheus chromium:chromium git:git \
+debian redis-server:redis-server prometheus:prometheus promtool:prometheus chromium:chromium git:git wget:wget \
   python3:python3-venv javac:default-jdk-headless mvn:maven
 conda tools 'ollama=0.24.0=cpu*' 'docker-compose=5.5.1'
-conda node-lts 'nodejs=26'
+
+node_lts="$programs/node-26/node_modules/node/bin"
+[[ -x "$node_lts/node" ]] || npm install --prefix "$programs/node-26" --no-audit --no-fund node@26
 
 export PATH="$programs/tools/bin:$PATH"
-node_lts="$programs/node-lts/bin"
