@@ -1,0 +1,51 @@
+import type { Call, Message } from '../conversation/conversation.ts';
+import { canonical, isObject, type Json } from '../json/json.ts';
+import { digest } from '../text/digest.ts';
+
+/** The lengths, in messages, of the endings by which a history is known. */
+const LENGTHS = [1, 2, 4, 8, 16];
+/** Text further back than this many messages counts by its length and its two ends. */
+const IN_FULL = 4;
+const SAMPLE = 48;
+
+/**
+ * Fingerprints of a history that ends in one of our replies: first the whole, then ever shorter endings.
+ * They leave out what clients change between requests: system prompts, ids, thinking and text beside a call.
+ */
+export function endings(messages: readonly Message[], end: number, reply: Message): string[] {
+  const found = [digest(spell(reply, true))];
+  let text = '';
+  let length = 1;
+  for (let at = end - 1; at >= 0; at--) {
+    const message = messages[at] as Message;
+    if (message.role === 'system') continue;
+    text += spell(message, ++length <= IN_FULL);
+    if (!LENGTHS.includes(length)) continue;
+    found.unshift(digest(found[0] + text));
+    text = '';
+  }
+  return [`${text ? digest(found[0] + text) : found[0]}.`, ...found];
+}
+
+function spell({ role, content, tool_calls: calls }: Message, inFull: boolean): string {
+  if (calls) return `${calls.map((call) => (inFull ? looseKey(call.function) : call.function.name)).join('\n')}\0`;
+  const thinkingEnds = role === 'assistant' ? content.lastIndexOf('</think>') : -1;
+  const text = (thinkingEnds < 0 ? content : content.slice(thinkingEnds + '</think>'.length)).trim();
+  if (inFull || text.length <= 2 * SAMPLE) return `${role} ${text}\0`;
+  return `${role} ${text.length} ${text.slice(0, SAMPLE)}${text.slice(-SAMPLE)}\0`;
+}
+
+/** Like `callKey`, but blind to empty arguments, which some clients drop from their history. */
+export function looseKey(call: Call): string {
+  let key = call.name;
+  for (const name of Object.keys(call.arguments).sort()) {
+    const value = call.arguments[name] as Json;
+    if (!isEmpty(value)) key += ` ${JSON.stringify(name)}:${canonical(value)}`;
+  }
+  return key;
+}
+
+function isEmpty(value: Json): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  return value === null || value === '' || (isObject(value) && Object.keys(value).length === 0);
+}
