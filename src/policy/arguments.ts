@@ -1,0 +1,57 @@
+import { posix, win32 } from 'node:path';
+import { ANY, type Type } from './cel/term.ts';
+import type { Place } from './place.ts';
+import type { ArgumentPath, GroundedArgument, PathArgument } from './policy.ts';
+import { suggest } from './problems.ts';
+import { toList } from './scalars.ts';
+import type { ToolFile } from './shape.ts';
+
+/** Reads `items[].id`, and checks it against the type of the tool's arguments. */
+export function readArgument(argument: string, args: Type, place: Place): ArgumentPath {
+  const path = argument.replace(/\[\*?\]/g, '').split('.');
+  if (path.some((key) => !/^[^[\]]+$/.test(key))) {
+    place.keyProblem("write an argument's name, or a path such as address.zip or items[].id.");
+    return { argument, path };
+  }
+  let type = args;
+  for (const key of path) {
+    for (let depth = 0; type.item && depth < 8; depth++) type = type.item();
+    const field = type.field?.(key);
+    if (!field && (type.names || (type.kind && type.kind !== 'map'))) {
+      place.keyProblem(`the schema has no argument ${place.show(key)}. ${suggest(key, type.names ?? [])}`);
+    }
+    type = field?.type ?? ANY;
+  }
+  return { argument, path };
+}
+
+export function readGrounded(grounded: ToolFile['grounded'] = [], args: Type, place: Place): GroundedArgument[] {
+  const read = (item: Extract<typeof grounded, unknown[]>[number], at: Place): GroundedArgument[] =>
+    typeof item === 'string'
+      ? [readArgument(item, args, at)]
+      : Object.entries(item).map(([name, options]) => ({
+          ...readArgument(name, args, at.at(name)),
+          ...(options === true ? {} : options),
+        }));
+  return Array.isArray(grounded) ? grounded.flatMap((item, at) => read(item, place.at(at))) : read(grounded, place);
+}
+
+const isWindows = (path: string) => /^[a-z]:[\\/]|^\\\\/i.test(path);
+const isAbsolute = (path: string) => path.startsWith('/') || isWindows(path);
+
+export function readPaths(paths: ToolFile['paths'] = {}, args: Type, parent: Place): PathArgument[] {
+  return Object.entries(paths).map(([name, value]) => {
+    const place = parent.at(name);
+    const given = typeof value === 'string' || Array.isArray(value) ? { roots: value } : value;
+    const { base, outside = 'deny' } = given;
+    if (base !== undefined && !isAbsolute(base)) place.at('base').problem('must be a full path, such as /srv/project.');
+    const roots = toList(given.roots).map((root) => {
+      if (root.includes('*')) place.problem('a root is a folder, not a glob. It covers everything below it.');
+      if (isAbsolute(root)) return root;
+      if (base !== undefined && !root.startsWith('~')) return (isWindows(base) ? win32 : posix).resolve(base, root);
+      place.problem('a root must be a full path, such as /srv/project, or be relative to a `base`.');
+      return root;
+    });
+    return { ...readArgument(name, args, place), roots, except: toList(given.except), base, outside };
+  });
+}
