@@ -7,11 +7,16 @@ export interface Piece {
   end: number;
 }
 
+/** Text after so many pairs of brackets is left unparsed. */
+const MAX_ATTEMPTS = 1000;
+
 /** The pieces of `text` that every JSON parser reads alike: strictly valid, with no key twice. One pass. */
 export function piecesOf(text: string): Piece[] {
   const pieces: Piece[] = [];
   const opening = /\{|\[\s*\{/g;
-  for (let match = opening.exec(text); match; match = opening.exec(text)) {
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const match = opening.exec(text);
+    if (!match) break;
     const { end, colons } = extent(text, match.index);
     const value = parseIfJson(text.slice(match.index, end), colons);
     if (value !== undefined) pieces.push({ value, start: match.index, end });
