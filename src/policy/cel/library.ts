@@ -27,7 +27,11 @@ function on<const P extends readonly (keyof Kinds)[]>(
   returns: Type | Overload['returns'],
   run: (...values: { [I in keyof P]: Kinds[P[I]] }) => Value,
 ): Overload {
-  return { parameters, returns: typeof returns === 'function' ? returns : () => returns, run: run as Overload['run'] };
+  return {
+    parameters,
+    returns: typeof returns === 'function' ? returns : () => returns,
+    run: run as unknown as Overload['run'],
+  };
 }
 
 function fail(message: string): never {

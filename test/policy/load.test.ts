@@ -1,0 +1,112 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { defaultPolicy, loadPolicy, PolicyError, parsePolicy } from '../../src/policy/load.ts';
+
+const env = { ACME_KEY: 'k1' };
+const example = readFileSync('test/policy/example.yaml', 'utf8');
+
+function problemsOf(load) {
+  try {
+    load();
+  } catch (error) {
+    if (error instanceof PolicyError) return error.problems;
+    throw error;
+  }
+  return [];
+}
+
+describe('bad policies', () => {
+  it.each(readdirSync('test/fixtures/bad-policies'))('%s has one problem, named in its first line', (name) => {
+    const file = `test/fixtures/bad-policies/${name}`;
+    const [, line, message] = /^# line (\d+): (.*)/.exec(readFileSync(file, 'utf8')) ?? [];
+    expect(problemsOf(() => loadPolicy(file, {}))).toMatchObject([
+      { file, line: Number(line), message: expect.stringContaining(String(message)) },
+    ]);
+  });
+
+  it.each(['', '# nothing', '[1]', 'x'.repeat(3e6), `vars: ${'['.repeat(20000)}`])('refuses text %#', (text) => {
+    expect(problemsOf(() => parsePolicy(text))).not.toEqual([]);
+  });
+
+  it.each([
+    'mode: $V',
+    'tenants: { a: { key: "$V/" } }',
+    'tenants: { a: { key:hunter2 } }',
+    'tenants: { a: { key: *hunter2 } }',
+    'tenants: { a: { keys: hunter2 } }',
+    'let: { a: $V + 1 }',
+    'let: { a: \'calls("$V")\' }',
+    'redact: { patterns: ["($V"] }',
+    'budgets: { b: { unit: $V, per: run, limit: 1 } }',
+    'tools: { a: { risk: read, parameters: $V } }',
+    'tools: { a: { risk: read, parameters: { type: $V } } }',
+  ])('prints no secret for %s', (text) => {
+    const problems = problemsOf(() => parsePolicy(text.replace('$V', `\${V}`), { env: { V: 'hunter2' } }));
+    expect(problems).not.toEqual([]);
+    expect(JSON.stringify(problems)).not.toContain('hunter2');
+  });
+
+  it('throws nothing but PolicyError on a damaged file', () => {
+    const edit = fc.tuple(fc.nat(example.length), fc.nat(12), fc.constantFrom(...'{}[]():,*&!"\'\n\t .-1$', ''));
+    const damage = (edits) =>
+      edits.reduce((text, [at, cut, put]) => text.slice(0, at) + put + text.slice(at + cut), example);
+    const property = fc.property(fc.array(edit, { maxLength: 2 }), (edits) =>
+      problemsOf(() => parsePolicy(damage(edits), { env })).every(({ line }) => line > 0),
+    );
+    fc.assert(property, { seed: 1, numRuns: 150 });
+  }, 30_000);
+});
+
+describe('good policies', () => {
+  it.each([example, `\ufeff${example.replaceAll('\n', '\r\n')}`])('reads the example, spelling %#', (text) => {
+    const policy = parsePolicy(text, { env });
+    expect(policy.budgets[0]).toMatchObject({ limit: 1e9, window: { period: 'day', timezone: 'UTC' } });
+    expect(policy.tenant('acme').keys).toEqual(['k1']);
+    expect(policy.tool('refundOrder')?.rules[0]?.id).toBe('tools.refundOrder.rules[0]');
+    expect(['getOrder', 'sendEmail'].map(policy.remembers)).toEqual([true, false]);
+    const call = { name: 'refundOrder', arguments: {} };
+    const releases = (result) => policy.tool('refundOrder')?.releases?.(call, result, policy.tenant('acme'));
+    expect(['Error. Not sent', 'Done'].map(releases)).toEqual([true, false]);
+  });
+
+  it.each([
+    'has(args.n) && args.n > 1',
+    'args.n > 1 && has(args.n)',
+    '!has(args.n) || args.n > 1',
+    'has(args.n) == false || args.n > 1',
+    '(has(args.n) ? args.n : 0) > 1',
+    'given && big',
+    '"n" in args && args["n"] > 1',
+    'args.?n.orValue(0) > 1',
+  ])('accepts the guard in %s', (rule) => {
+    const tool = `{ risk: read, parameters: { properties: { n: { type: number } } }, rules: [{ ask: '${rule}' }] }`;
+    expect(
+      problemsOf(() => parsePolicy(`let: { given: has(args.n), big: args.n > 1 }\ntools: { a: ${tool} }`)),
+    ).toEqual([]);
+  });
+
+  it('substitutes in values, so that a variable cannot add keys', () => {
+    const text = `limits: { turns: \${N} }\nvars: { a: \${A}, b: \${B:-x}, c: $\${C} }\ntenants: { t: { key: \${N} } }`;
+    const policy = parsePolicy(text, { env: { N: '7', A: 'a }\nmode: observe' } });
+    expect(policy).toMatchObject({ mode: 'enforce', limits: { turns: 7 } });
+    expect(policy.tenant('t')).toMatchObject({ keys: ['7'], vars: { a: 'a }\nmode: observe', b: 'x', c: `\${C}` } });
+  });
+
+  it('prefers an exact name to a glob, and merges anchors', () => {
+    const policy = parsePolicy('tools:\n  get*: &r { risk: read }\n  getKey: { <<: *r, untrusted: true }');
+    expect(['getA', 'getKey', 'constructor'].map((name) => policy.tool(name)?.untrusted)).toEqual([
+      false,
+      true,
+      undefined,
+    ]);
+  });
+
+  it('allows unlisted tools with no file, and warns of a file that lists none', () => {
+    expect(defaultPolicy()).toMatchObject({ unlisted: 'allow', limits: { turns: 100 }, warnings: [] });
+    expect(parsePolicy('mode: enforce')).toMatchObject({
+      unlisted: 'deny',
+      warnings: [expect.stringContaining('refused')],
+    });
+  });
+});
