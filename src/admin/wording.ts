@@ -7,7 +7,7 @@ import type { Json } from '../json/json.ts';
 import { type DiffLine, diffLines } from './diff.ts';
 import type { Decision } from './shapes.ts';
 
-const REASONS: Record<Reason, string> = {
+export const REASONS: Record<Reason, string> = {
   risk: "No rule matched, so the tool's risk decided.",
   rule: 'A rule of the policy matched.',
   rule_error: 'A rule could not be evaluated.',
@@ -47,11 +47,7 @@ export function explain({ event, reason, message, by, note }: Decision): string 
   if (event === 'released') return 'The result proved that nothing ran, so the spend was given back.';
   if (by)
     return `${reason === 'recalled' ? 'Recalled' : reason === 'declined' ? 'Declined' : 'Approved'} by ${by}${note ? `: ${note}` : '.'}`;
-  return message || describeReason(reason);
-}
-
-export function describeReason(reason: Reason): string {
-  return REASONS[reason] ?? reason;
+  return message || REASONS[reason] || reason;
 }
 
 export function describePause({ tenant, tool }: Pause): string {

@@ -1,6 +1,7 @@
 import { networkInterfaces } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, Option } from 'commander';
+import { parseLinks } from '../admin/links.ts';
 import { findToken } from '../admin/token.ts';
 import { isObject, tryParse } from '../json/json.ts';
 import { visible } from '../text/visible.ts';
@@ -63,11 +64,6 @@ export function connect<Options = object>(command: Command): [AdminClient, Optio
 
 type Query = Record<string, string | undefined>;
 
-/** Builds a path in which each value is one segment. */
-export function path(parts: TemplateStringsArray, ...values: string[]): string {
-  return String.raw(parts, ...values.map(encodeURIComponent));
-}
-
 export class AdminClient {
   /** Ends in a slash. */
   readonly url: URL;
@@ -92,9 +88,7 @@ export class AdminClient {
   /** One page of a list, and the targets in its Link header. */
   async page<T>(target: string, query?: Query): Promise<{ items: T[]; next?: string; prev?: string }> {
     const { value, headers } = await this.#request<T[]>('GET', target, { query });
-    const links = Array.from(headers.get('link')?.matchAll(/<(\/[^<>]*)>; rel="(\w+)"/g) ?? []);
-    const link = (rel: string) => links.find((match) => match[2] === rel)?.[1];
-    return { items: value, next: link('next'), prev: link('prev') };
+    return { items: value, ...parseLinks(headers.get('link')) };
   }
 
   async #request<T>(method: string, target: string, { query = {}, body }: { query?: Query; body?: object }) {

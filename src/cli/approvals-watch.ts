@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { path } from '../admin/links.ts';
 import type { ApprovalOutcome } from '../admin/shapes.ts';
 import type { Answer, Approval } from '../approvals/approval.ts';
 import { clip, visible } from '../text/visible.ts';
-import { type AdminClient, AdminError, path, patiently } from './admin-client.ts';
+import { type AdminClient, AdminError, patiently } from './admin-client.ts';
 import { describeApproval, describeOutcome } from './approval-text.ts';
 import { Keyboard } from './keyboard.ts';
 import { print, printJson } from './output.ts';

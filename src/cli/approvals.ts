@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import { path } from '../admin/links.ts';
 import type { ApprovalOutcome } from '../admin/shapes.ts';
 import type { Approval } from '../approvals/approval.ts';
-import { adminCommand, connect, path } from './admin-client.ts';
+import { adminCommand, connect } from './admin-client.ts';
 import { describeApproval, describeOutcome } from './approval-text.ts';
 import { followApprovals, promptApprovals } from './approvals-watch.ts';
 import { print, report } from './output.ts';

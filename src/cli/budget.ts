@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
+import { path } from '../admin/links.ts';
 import type { TenantBudgets } from '../admin/shapes.ts';
 import { describeScope, formatUnits, parseUnits, UNITS_HINT } from '../admin/wording.ts';
 import type { BudgetUse, Scope } from '../controls/ledger.ts';
 import { visible } from '../text/visible.ts';
-import { type AdminClient, adminCommand, connect, path } from './admin-client.ts';
+import { type AdminClient, adminCommand, connect } from './admin-client.ts';
 import { report, table } from './output.ts';
 
 type Options = Scope & { tenant?: string };

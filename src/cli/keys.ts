@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import { path } from '../admin/links.ts';
 import type { NewKey } from '../admin/shapes.ts';
 import type { KeyInfo } from '../controls/controls.ts';
-import { adminCommand, connect, path } from './admin-client.ts';
+import { adminCommand, connect } from './admin-client.ts';
 import { print, report, table } from './output.ts';
 
 type Options = { tenant?: string };

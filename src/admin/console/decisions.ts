@@ -1,0 +1,177 @@
+import type { JournalEvent } from '../../telemetry/journal.ts';
+import type { Decision } from '../shapes.ts';
+import { explain, REASONS } from '../wording.ts';
+import { messageOf } from './api.ts';
+import { arrange, button, emptyState, fill, h, setText, toast } from './dom.ts';
+import { Journal } from './journal.ts';
+import { suggestTenants } from './pauses.ts';
+import { argumentSummary, eventBadge, Timeline, toolName } from './timeline.ts';
+import { clock } from './values.ts';
+import type { View } from './view.ts';
+
+const SIZE = 100;
+/** The feed holds still for this long after the pointer has moved over it. */
+const STILL = 3000;
+const EVENTS: JournalEvent[] = ['dispatched', 'refused', 'waiting', 'approved', 'declined', 'released'];
+
+/** The live feed, and the timeline of the run that a decision belongs to. */
+export class DecisionsView implements View {
+  readonly #filters = {
+    tool: field('Tool', 'tool-names'),
+    tenant: field('Tenant', 'tenant-names'),
+    event: choice('Event', EVENTS),
+    reason: choice('Reason', Object.keys(REASONS).sort()),
+  };
+  readonly #feed = h('div', 'card feed');
+  readonly #news = button('', () => this.#catchUp(), 'primary news');
+  readonly #older = button('Show older', () => this.#read(this.#journal.readOlder()), 'quiet more');
+  readonly #panel = h('aside', { className: 'card run', ariaLabel: 'Run', hidden: true });
+  readonly #none = emptyState('No decisions yet', 'Each tool call that passes through the proxy appears here.');
+  readonly #noMatch = emptyState('Nothing fits these filters', 'Tool and tenant names must match exactly.');
+  readonly element: HTMLElement;
+  #journal = new Journal({}, SIZE);
+  #rows = new Map<string, HTMLElement>();
+  #timeline: Timeline | undefined;
+  #selected: HTMLElement | undefined;
+  #pointedAt = 0;
+
+  readonly keys = {
+    '/': () => this.#filters.tool.focus(),
+    j: () => this.#move(1),
+    k: () => this.#move(-1),
+    Escape: () => this.#close(),
+  };
+
+  constructor() {
+    let typing: number | undefined;
+    const oninput = () => {
+      clearTimeout(typing);
+      typing = window.setTimeout(() => this.#filter(), 300);
+    };
+    this.#filters.tenant.onfocus = suggestTenants;
+    this.#news.hidden = true;
+    this.#feed.onpointermove = () => {
+      this.#pointedAt = Date.now();
+    };
+    const toolbar = h('div', { className: 'toolbar', oninput }, ...Object.values(this.#filters));
+    this.element = h('div', 'decisions-view', toolbar, h('div', 'split', this.#feed, this.#panel), this.#news);
+  }
+
+  async refresh(): Promise<void> {
+    await Promise.all([this.#journal.poll(), this.#timeline?.refresh()]);
+    const reading = scrollY > 80 || (this.#feed.matches(':hover') && Date.now() - this.#pointedAt < STILL);
+    if (!reading || this.#rows.size === 0) return this.#draw();
+    const shown = this.#journal.decisions.findIndex(({ id }) => this.#rows.has(id));
+    const count = shown < 0 ? this.#journal.decisions.length : shown;
+    setText(this.#news, `Show ${count}${shown < 0 ? ' or more' : ''} new`);
+    this.#news.hidden = count === 0;
+  }
+
+  #catchUp(): void {
+    scrollTo(0, 0);
+    this.#draw();
+  }
+
+  #filter(): void {
+    const values = Object.entries(this.#filters).map(([name, { value }]) => [name, value.trim()]);
+    this.#journal = new Journal(Object.fromEntries(values), SIZE);
+    this.#read(this.#journal.poll());
+  }
+
+  #read(reading: Promise<void>): void {
+    reading.then(
+      () => this.#draw(),
+      (error) => toast(`${messageOf(error)}.`),
+    );
+  }
+
+  #draw(): void {
+    const { decisions, hasOlder, loaded } = this.#journal;
+    if (!loaded) return;
+    this.#news.hidden = true;
+    this.#rows = new Map(decisions.map((each) => [each.id, this.#rows.get(each.id) ?? this.#row(each)]));
+    const filtered = Object.values(this.#filters).some(({ value }) => value !== '');
+    const end = decisions.length === 0 ? [filtered ? this.#noMatch : this.#none] : hasOlder ? [this.#older] : [];
+    arrange(this.#feed, [...this.#rows.values(), ...end]);
+  }
+
+  #row(decision: Decision): HTMLElement {
+    const routine = decision.event === 'dispatched' && decision.verdict === 'allow';
+    const row: HTMLElement = h(
+      'button',
+      { type: 'button', className: 'row', onclick: () => this.#open(decision, row) },
+      clock(decision.time),
+      eventBadge(decision),
+      h(
+        'span',
+        'what',
+        h('span', 'summary', toolName(decision), ` ${argumentSummary(decision)}`),
+        !routine && h('span', 'why', explain(decision).replace(/\s+/g, ' ')),
+      ),
+      h('span', 'muted tenant', decision.tenant),
+    );
+    return row;
+  }
+
+  #move(by: 1 | -1): void {
+    const rows = [...this.#rows.values()];
+    const row = rows[Math.max(0, rows.indexOf(this.#selected ?? this.#feed) + by)];
+    row?.focus();
+    row?.click();
+  }
+
+  #open(decision: Decision, row: HTMLElement): void {
+    this.#select(row);
+    const timeline = new Timeline(decision, decision.id);
+    this.#timeline = timeline;
+    const title = h(
+      'div',
+      '',
+      h('h2', '', 'Why did it do that?'),
+      h('p', 'muted', 'Every decision of this run, in order.'),
+    );
+    const names = (['tenant', 'session', 'run'] as const).flatMap((name) => [
+      h('dt', '', name),
+      h('dd', '', decision[name]),
+    ]);
+    fill(this.#panel, [
+      h(
+        'header',
+        '',
+        title,
+        button('Close', () => this.#close(), 'quiet'),
+      ),
+      h('dl', 'facts', ...names),
+      timeline.element,
+    ]);
+    this.#panel.hidden = false;
+    timeline.refresh().then(
+      () => timeline.element.querySelector('[open]')?.scrollIntoView({ block: 'nearest' }),
+      (error) => toast(`${messageOf(error)}.`),
+    );
+  }
+
+  #close(): void {
+    this.#selected?.focus();
+    this.#select(undefined);
+    this.#timeline = undefined;
+    this.#panel.hidden = true;
+  }
+
+  #select(row: HTMLElement | undefined): void {
+    if (this.#selected) this.#selected.ariaCurrent = null;
+    if (row) row.ariaCurrent = 'true';
+    this.#selected = row;
+  }
+}
+
+function field(label: string, suggestions: string): HTMLInputElement {
+  const input = h('input', { type: 'search', placeholder: label, ariaLabel: label, maxLength: 256 });
+  input.setAttribute('list', suggestions);
+  return input;
+}
+
+function choice(label: string, values: string[]): HTMLSelectElement {
+  const any = h('option', { value: '' }, `Any ${label.toLowerCase()}`);
+  return h('select', { ariaLabel: label }, any, ...values.map((value) => h('option', { value }, value)));
+}
