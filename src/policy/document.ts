@@ -28,6 +28,7 @@ const INVALID = 'this is not valid YAML. Check the indentation, and quote a valu
 export function readDocument(findings: Findings, env: Environment): Entry {
   const { text, lines } = findings;
   if (text.includes('\0')) findings.add(0, 'the file is not UTF-8 text. Save it as UTF-8.');
+  if (text.startsWith('```')) findings.add(0, 'this is a Markdown code fence. Remove it, and the one at the end.');
   findings.throwIfAny();
   const options = { lineCounter: lines, prettyErrors: false, uniqueKeys: false };
   const { contents, errors, warnings } = parseDocument(hideBraces(text), options);
@@ -35,7 +36,9 @@ export function readDocument(findings: Findings, env: Environment): Entry {
   const [error] = [...errors, ...warnings].sort((a, b) => a.pos[0] - b.pos[0]);
   const tab = errors.find(({ code }) => code === 'TAB_AS_INDENT');
   const first = tab ?? error;
-  if (first) findings.add(first.pos[0], SYNTAX[first.code] ?? INVALID);
+  const pasted = first ? text.search(/[:\n-]\u00a0/) : -1;
+  if (pasted >= 0) findings.add(pasted + 1, 'this is a no-break space. Type an ordinary one.');
+  else if (first) findings.add(first.pos[0], SYNTAX[first.code] ?? INVALID);
   else if (!contents) findings.add(0, 'the file is empty. List the tools to allow under `tools`.');
   findings.throwIfAny();
   const root = new Reader(findings, env).read(contents, [], 0);

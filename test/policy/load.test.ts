@@ -47,6 +47,10 @@ describe('bad policies', () => {
     expect(JSON.stringify(problems)).not.toContain('hunter2');
   });
 
+  it('names a pasted code fence', () => {
+    expect(() => parsePolicy('```yaml\nmode: observe\n```')).toThrow('code fence');
+  });
+
   it('throws nothing but PolicyError on a damaged file', () => {
     const edit = fc.tuple(fc.nat(example.length), fc.nat(12), fc.constantFrom(...'{}[]():,*&!"\'\n\t .-1$', ''));
     const damage = (edits) =>

@@ -9,6 +9,7 @@ const SLIPS: [RegExp, string][] = [
   [/\bnot +in\b/, 'there is no "not in". Write !(x in list), and put the expression in quotes.'],
   [/\b(and|or|not)\b/i, 'write && for "and", || for "or" and ! for "not".'],
   [/[^=!<>]=[^=]|[=!]==/, 'compare with == or !=.'],
+  [/\u00a0/, 'this is a no-break space. Type an ordinary one.'],
   [/[“”‘’]/, 'strings take straight quotes, not curly ones.'],
 ];
 
