@@ -1,13 +1,10 @@
 import { z } from 'zod';
+import { isTenantName, TENANT_NAME_RULE } from '../policy/tenants.ts';
+import { hasTenants } from '../proxy/access.ts';
 import { type AdminDeps, fail, knownTenant, quote, type Route, route } from './route.ts';
 import * as shapes from './shapes.ts';
 
-const tenantName = z
-  .string()
-  .regex(
-    /^[A-Za-z0-9][\w.-]{0,63}$/,
-    'must be 1 to 64 letters, digits, ".", "_" or "-", starting with a letter or digit',
-  );
+const tenantName = z.string().refine(isTenantName, `may hold ${TENANT_NAME_RULE}`).describe(TENANT_NAME_RULE);
 
 export function pauseRoutes({ controls, ledger, log }: AdminDeps): Route[] {
   const path = '/api/pauses';
@@ -82,7 +79,7 @@ export function keyRoutes({ controls, policy, log }: AdminDeps): Route[] {
         answer: shapes.newKey,
       },
       async ({ body: { tenant } }) => {
-        const first = (await controls.refresh()).keys.size === 0 && policy().tenants.size === 0;
+        const first = !hasTenants(policy(), await controls.refresh());
         const key = await controls.createKey(tenant);
         log.info({ tenant, id: key.id }, 'key created');
         return { ...key, first };
