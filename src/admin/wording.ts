@@ -74,7 +74,7 @@ export const UNITS_HINT = 'Write a plain number, such as 1000 or 10.30, with no 
 
 export function describeSpends(spends: Record<string, number> = {}): string {
   return Object.entries(spends)
-    .map(([unit, units]) => `${formatUnits(units)} ${unit}`)
+    .map(([unit, units]) => `${unit} ${formatUnits(units)}`)
     .join(', ');
 }
 

@@ -1,12 +1,12 @@
 import type { JournalEvent } from '../../telemetry/journal.ts';
 import type { Decision } from '../shapes.ts';
-import { explain, REASONS } from '../wording.ts';
+import { REASONS } from '../wording.ts';
 import { messageOf } from './api.ts';
+import { decisionRow } from './decision-row.ts';
 import { arrange, button, emptyState, fill, h, setText, toast } from './dom.ts';
 import { Journal } from './journal.ts';
 import { suggestTenants } from './pauses.ts';
-import { argumentSummary, eventBadge, Timeline, toolName } from './timeline.ts';
-import { clock } from './values.ts';
+import { Timeline } from './timeline.ts';
 import type { View } from './view.ts';
 
 const SIZE = 100;
@@ -89,28 +89,11 @@ export class DecisionsView implements View {
     const { decisions, hasOlder, loaded } = this.#journal;
     if (!loaded) return;
     this.#news.hidden = true;
-    this.#rows = new Map(decisions.map((each) => [each.id, this.#rows.get(each.id) ?? this.#row(each)]));
+    const row = (decision: Decision) => this.#rows.get(decision.id) ?? decisionRow(decision, () => this.open(decision));
+    this.#rows = new Map(decisions.map((decision) => [decision.id, row(decision)]));
     const filtered = Object.values(this.#filters).some(({ value }) => value !== '');
     const end = decisions.length === 0 ? [filtered ? this.#noMatch : this.#none] : hasOlder ? [this.#older] : [];
     arrange(this.#feed, [...this.#rows.values(), ...end]);
-  }
-
-  #row(decision: Decision): HTMLElement {
-    const routine = decision.event === 'dispatched' && decision.verdict === 'allow';
-    const row: HTMLElement = h(
-      'button',
-      { type: 'button', className: 'row', onclick: () => this.#open(decision, row) },
-      clock(decision.time),
-      eventBadge(decision),
-      h(
-        'span',
-        'what',
-        h('span', 'summary', toolName(decision), ` ${argumentSummary(decision)}`),
-        !routine && h('span', 'why', explain(decision).replace(/\s+/g, ' ')),
-      ),
-      h('span', 'muted tenant', decision.tenant),
-    );
-    return row;
   }
 
   #move(by: 1 | -1): void {
@@ -120,8 +103,9 @@ export class DecisionsView implements View {
     row?.click();
   }
 
-  #open(decision: Decision, row: HTMLElement): void {
-    this.#select(row);
+  /** Shows the timeline of the decision's run. */
+  open(decision: Decision): void {
+    this.#select(this.#rows.get(decision.id));
     const timeline = new Timeline(decision, decision.id);
     this.#timeline = timeline;
     const title = h(

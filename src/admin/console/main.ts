@@ -5,6 +5,7 @@ import { ApiError, api, messageOf, token } from './api.ts';
 import { BudgetsView } from './budgets.ts';
 import { DecisionsView } from './decisions.ts';
 import { arrange, byId, setText } from './dom.ts';
+import { Idle } from './idle.ts';
 import { openPause, setUpPauses } from './pauses.ts';
 import { setUpSettings } from './settings.ts';
 import { setUpSignIn, signOut, takeTokenFromUrl } from './sign-in.ts';
@@ -18,10 +19,15 @@ const STATUS_EVERY = 5;
 
 takeTokenFromUrl();
 const status = new StatusBar();
-const waiting = new WaitingView(() => status.now());
+const decisions = new DecisionsView();
+const idle = new Idle((decision) => {
+  location.assign('#decisions');
+  decisions.open(decision);
+});
+const waiting = new WaitingView(() => status.now(), idle);
 const views = new Map<string, View>([
   ['#waiting', waiting],
-  ['#decisions', new DecisionsView()],
+  ['#decisions', decisions],
   ['#budgets', new BudgetsView()],
 ]);
 const showPauses = setUpPauses();

@@ -1,6 +1,6 @@
-import { clip } from '../../text/visible.ts';
 import type { Decision } from '../shapes.ts';
 import { describeSpends, explain } from '../wording.ts';
+import { argumentSummary, eventBadge, toolName } from './decision-row.ts';
 import { arrange, h, multiline } from './dom.ts';
 import { Journal } from './journal.ts';
 import { anyValue, clock, section, valueList } from './values.ts';
@@ -29,20 +29,6 @@ export class Timeline {
     );
     arrange(this.element, [...(hasOlder ? [this.#cut] : []), ...this.#steps.values()]);
   }
-}
-
-export function eventBadge({ event, observed, verdict }: Decision): HTMLElement {
-  return observed ? h('span', 'badge observed', `would ${verdict}`) : h('span', `badge ${event}`, event);
-}
-
-export function toolName({ tool }: Decision): HTMLElement {
-  return tool ? h('b', 'tool', tool) : h('b', '', 'The whole reply');
-}
-
-/** The arguments on one line. */
-export function argumentSummary({ arguments: values }: { arguments: Decision['arguments'] }): string {
-  const parts = Object.entries(values).map(([name, value]) => `${name}: ${clip(JSON.stringify(value), 80)}`);
-  return clip(parts.join(', '), 200);
 }
 
 function step(decision: Decision, open: boolean): HTMLElement {

@@ -1,8 +1,9 @@
 import type { Approval } from '../../approvals/approval.ts';
 import { describeDeadline } from '../wording.ts';
 import { Call } from './call.ts';
-import { arrange, button, emptyState, h, setText } from './dom.ts';
-import { argumentSummary } from './timeline.ts';
+import { argumentSummary } from './decision-row.ts';
+import { arrange, button, h, setText } from './dom.ts';
+import type { Idle } from './idle.ts';
 import type { View } from './view.ts';
 
 /** How long your own decision stays on screen when nothing else waits. */
@@ -23,14 +24,7 @@ interface Entry {
  */
 export class WaitingView implements View {
   readonly #queue = h('div', { className: 'queue', role: 'group', ariaLabel: 'Waiting calls' });
-  readonly #empty = emptyState(
-    'Nothing is waiting',
-    'When the policy says ',
-    h('code', '', 'ask'),
-    ' or ',
-    h('code', '', 'hold'),
-    ", the call appears here, and this tab's title counts it.",
-  );
+  readonly #idle: Idle;
   readonly element = h('div', 'waiting-view');
   readonly #entries = new Map<string, Entry>();
   readonly #now: () => number;
@@ -44,13 +38,14 @@ export class WaitingView implements View {
     D: () => this.#open?.call?.decide(false),
   };
 
-  constructor(now: () => number) {
+  constructor(now: () => number, idle: Idle) {
+    this.#idle = idle;
     this.#now = now;
     setInterval(() => this.#tick(), 250);
   }
 
   async refresh(): Promise<void> {
-    await this.#open?.call?.refresh();
+    await (this.#open?.call ?? this.#idle).refresh();
   }
 
   update(approvals: Approval[]): void {
@@ -122,7 +117,7 @@ export class WaitingView implements View {
       this.#queue,
       entries.map(({ row }) => row),
     );
-    arrange(this.element, this.#open?.call ? [this.#queue, this.#open.call.element] : [this.#empty]);
+    arrange(this.element, this.#open?.call ? [this.#queue, this.#open.call.element] : [this.#idle.element]);
     this.#tick();
   }
 
