@@ -99,6 +99,11 @@ export class Approvals {
     };
   }
 
+  /** The part of a transaction that lets an approval be forgotten after `life` milliseconds. */
+  expiring(id: string, life: number): Transaction {
+    return { keep: [[key(id), life]] };
+  }
+
   /** The part of a transaction that moves an approval on from the state in which it was read; null removes it. */
   transition({ approval, state }: StoredApproval, next: ApprovalState | null): Transaction {
     const { id, tenant } = approval;

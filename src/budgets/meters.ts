@@ -9,6 +9,8 @@ export interface Account {
   tenant: string;
   session: string;
   run: string;
+  /** The client named the run and not the session, so the run is one across sessions. */
+  sharedRun?: boolean;
 }
 
 /** Where an amount was charged, so that it can be corrected in that same window. */
@@ -21,13 +23,14 @@ export interface Shortfall {
   used: Amount;
   amount: Amount;
   freeAt: number;
-  /** Which `add` of the reservation it came from. */
+  /** Which call of the reply it was for. */
   item: number;
 }
 
 /** A budget that changes its unit, or gains or loses its window, counts from zero. Other edits keep the count. */
 export function meterKey(budget: Budget, account: Account): string {
-  const scope = { tenant: '', session: `:${account.session}`, run: `:${account.session}:${account.run}` }[budget.per];
+  const { session, run, sharedRun } = account;
+  const scope = { tenant: '', session: `:${session}`, run: `:${sharedRun ? '' : session}:${run}` }[budget.per];
   return tenantKey(account.tenant, `meter:${budget.name}:${budget.unit}:${budget.window ? 'window' : 'total'}${scope}`);
 }
 
@@ -41,7 +44,6 @@ export class Reservation {
   readonly #charges: (Charge & { budget: Budget; item: number })[] = [];
   readonly #keep = new Map<string, number>();
   #notAfter = NEVER;
-  #items = 0;
 
   constructor(terms: {
     account: Account;
@@ -57,13 +59,15 @@ export class Reservation {
     this.#slack = terms.slack;
   }
 
-  /** Charges every budget of each unit. Unless `enforced`, the amounts are only counted. */
-  add(spends: Spends, enforced: boolean, applies?: (budget: Budget) => boolean): Receipt[] {
-    const item = this.#items++;
+  /** Charges every budget of each unit, or those `per` one scope. Unless `enforced`, the amounts are only counted. */
+  add(
+    spends: Spends,
+    { enforced, item = 0, per }: { enforced: boolean; item?: number; per?: Budget['per'] },
+  ): Receipt[] {
     const receipts: Receipt[] = [];
     for (const budget of this.#budgets) {
       const amount = spends.get(budget.unit);
-      if (!amount || (applies && !applies(budget))) continue;
+      if (!amount || (per && per !== budget.per)) continue;
       const meter = meterKey(budget, this.#account);
       const { bucket, notAfter } = bucketAt(budget.window, this.#now, this.#slack);
       this.#notAfter = Math.min(this.#notAfter, notAfter);

@@ -4,7 +4,12 @@ import type { Memory } from '../gate/decision.ts';
 import type { Policy, Tenant } from '../policy/policy.ts';
 
 /** What the visible messages alone say about a session. */
-export function recall(policy: Policy, tenant: Tenant, messages: readonly Message[], history: readonly HistoryCall[]): Memory {
+export function recall(
+  policy: Policy,
+  tenant: Tenant,
+  messages: readonly Message[],
+  history: readonly HistoryCall[],
+): Memory {
   const turns = turnsOfRun(messages, history);
   return {
     calls: history.filter((call) => !provesFailure(policy, tenant, call)),

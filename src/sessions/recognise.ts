@@ -42,16 +42,30 @@ export function leaveTicket(
   messages: readonly Message[],
   reply: Message,
 ): Transaction {
-  const value = `${ticket.session} ${ticket.reply} ${ticket.tainted ? 1 : 0}`;
   const stacks = endings(messages, messages.length, reply).map((ending) => stackKey(scope, ending));
-  return { pushes: stacks.map((stack) => [stack, value]), keep: stacks.map((stack) => [stack, ticket.life]) };
+  const value = `${ticket.session} ${ticket.reply} ${ticket.tainted ? 'tainted' : ''} `;
+  return {
+    pushes: stacks.map((stack, i) => [
+      stack,
+      value + (i === 0 ? 'whole' : i === stacks.length - 1 ? 'reply' : 'ending'),
+    ]),
+    keep: stacks.map((stack) => [stack, ticket.life]),
+  };
+}
+
+export interface TicketMatch {
+  anchor: Anchor;
+  /** Only the reply itself matched, and not what is shown before it. That counts only for a session's latest reply. */
+  weak: boolean;
+  /** Lets a retry of this request match by its whole history. */
+  forRetry(life: number): Transaction;
 }
 
 export async function anchorByTicket(
   store: Store,
   scope: TicketScope,
   messages: readonly Message[],
-): Promise<Anchor | undefined> {
+): Promise<TicketMatch | undefined> {
   let looked = 0;
   for (let at = messages.length - 1; at >= 0 && looked < LOOK_BACK; at--) {
     const message = messages[at] as Message;
@@ -62,10 +76,21 @@ export async function anchorByTicket(
     for (; reply.tool_calls && messages[at - 1]?.tool_calls; at--) {
       reply.tool_calls = [...(messages[at - 1]?.tool_calls ?? []), ...reply.tool_calls];
     }
-    const tickets = await store.take(endings(messages, at, reply).map((ending) => stackKey(scope, ending)));
-    const [session, id] = tickets[0]?.split(' ') ?? [];
-    const maybeTainted = tickets.some((ticket) => ticket.endsWith(' 1'));
-    if (session && id) return { session, reply: id, at, byId: false, maybeTainted };
+    const [whole = '', ...shorter] = endings(messages, at, reply).map((ending) => stackKey(scope, ending));
+    const tickets = await store.take([whole, ...shorter]);
+    const [session, id, , matched] = tickets[0]?.split(' ') ?? [];
+    if (!session || !id) continue;
+    return {
+      anchor: {
+        session,
+        reply: id,
+        at,
+        byId: false,
+        maybeTainted: tickets.some((ticket) => ticket.includes(' tainted ')),
+      },
+      weak: matched === 'reply' && messages.slice(0, at).some(({ role }) => role !== 'system'),
+      forRetry: (life) => ({ pushes: [[whole, `${session} ${id}  whole`]], keep: [[whole, life]] }),
+    };
   }
   return undefined;
 }

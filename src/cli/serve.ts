@@ -1,0 +1,90 @@
+import { Command } from 'commander';
+import { hasTenants } from '../proxy/access.ts';
+import { type RunningServer, type ServerOptions, startServer } from '../server/server.ts';
+import { createLog } from '../telemetry/log.ts';
+import { flag, foundationOptions, parseList, parsePort, parseTimeout } from './server-options.ts';
+
+type Flags = ServerOptions & { logLevel: string; json?: boolean };
+
+export function serveCommand(): Command {
+  const command = new Command('serve').description('run the proxy');
+  for (const option of foundationOptions()) command.addOption(option);
+  return command
+    .addOption(flag('--admin-host <address>', 'where the console, admin API and metrics listen').default('127.0.0.1'))
+    .addOption(flag('--admin-port <port>', 'the admin port').argParser(parsePort).default(11436))
+    .addOption(flag('--allow-anonymous', 'serve clients with no key beyond loopback, while there are no tenants'))
+    .addOption(
+      flag('--allowed-hosts <names>', 'more Host names to accept, with commas between')
+        .argParser(parseList)
+        .default([], 'none'),
+    )
+    .addOption(
+      flag('--origins <origins>', 'more web origins to accept, with commas between')
+        .argParser(parseList)
+        .default([], 'none'),
+    )
+    .addOption(
+      flag('--upstream-timeout <duration>', 'how long Ollama may stay silent')
+        .argParser(parseTimeout)
+        .default(3_600_000, '1h'),
+    )
+    .addOption(
+      flag('--drain-timeout <duration>', 'how long requests may finish after SIGTERM')
+        .argParser(parseTimeout)
+        .default(30_000, '30s'),
+    )
+    .addOption(
+      flag('--log-level <level>', 'the least severe log lines to write')
+        .choices(['debug', 'info', 'warn', 'error', 'silent'])
+        .default('info'),
+    )
+    .option('--json', 'print the addresses as JSON')
+    .action(serve);
+}
+
+async function serve(flags: Flags, command: Command): Promise<void> {
+  const log = createLog(flags.logLevel);
+  const server = await startServer(
+    {
+      ...flags,
+      policy: flags.policy || undefined,
+      adminToken: process.env.TOLLCALL_ADMIN_TOKEN || undefined,
+      allowAnonymous: isOn(command, 'allowAnonymous', process.env.TOLLCALL_ALLOW_ANONYMOUS),
+    },
+    log,
+  );
+  for (const signal of ['SIGINT', 'SIGTERM']) {
+    process.once(signal, async () => {
+      log.info('stopping: requests in progress may finish');
+      await server.close();
+      process.exit(0);
+    });
+  }
+  process.on('SIGHUP', server.reloadPolicy);
+  process.on('unhandledRejection', (error) => log.error({ err: error }, 'a promise failed that nothing waited for'));
+
+  const { upstream, store } = server.services;
+  console.log(flags.json ? JSON.stringify({ url: server.url, adminUrl: server.adminUrl }) : greeting(server, flags));
+  if (!(await upstream.isUp())) {
+    const news = `Ollama is not answering at ${upstream.url}. Start it with \`ollama serve\`; tollcall works as soon as it is there.`;
+    if (flags.json) log.warn(news);
+    else console.log(news);
+  }
+  for (const warning of (await store.describe().catch(() => undefined))?.warnings ?? []) log.warn(warning);
+}
+
+/** Commander takes any value of a switch's variable, even `false`, for on. */
+function isOn(command: Command, name: string, variable: string | undefined): boolean {
+  return command.getOptionValueSource(name) === 'cli' || /^(1|true|yes|on)$/i.test(variable ?? '');
+}
+
+function greeting({ url, adminUrl, services }: RunningServer, flags: Flags): string {
+  const keyed = hasTenants(services.policy(), services.controls.state);
+  return [
+    `tollcall is in front of Ollama at ${services.upstream.url}`,
+    `  Point your agent at  ${url}${keyed ? '/t/KEY' : ''}`,
+    `  Console and metrics  ${adminUrl}  (\`tollcall console\` prints a link that signs you in)`,
+    `  Policy               ${flags.policy || 'none: offered tools are checked against their own schemas'}`,
+    `  Store                ${flags.redis ? 'Redis' : flags.dataDir}`,
+  ].join('\n');
+}

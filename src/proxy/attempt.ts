@@ -1,0 +1,126 @@
+import type { Message } from '../conversation/conversation.ts';
+import type { Delta, Usage } from '../conversation/reply.ts';
+import { isObject, type Json, withinDepth } from '../json/json.ts';
+import { OllamaError } from '../ollama/upstream.ts';
+import { isParseError } from '../repair/parse-errors.ts';
+import type { ModelReply } from '../repair/reply.ts';
+import type { Exchange } from './exchange.ts';
+import { TextScreen } from './screen.ts';
+import { callModel, labelsOf, requestedCap } from './usage.ts';
+
+/** Past either of these a reply is a runaway: the model is stopped, and the reply counts as cut off. */
+export const MAX_CALLS = 128;
+export const MAX_CHARACTERS = 16_000_000;
+/** Leaves room for the call to come back, inside the next request, within the limit on nesting. */
+const MAX_ARGUMENT_DEPTH = 48;
+
+/** One answer of the model. */
+export interface Attempt {
+  text: TextScreen;
+  thinking: string;
+  calls: ModelReply['calls'];
+  /** Empty if the answer did not end properly. */
+  doneReason: string;
+  evalCount: number;
+  logprobs: Json[];
+  /** Ollama could not parse the model's call. */
+  unparsed: boolean;
+}
+
+export interface Question {
+  messages: readonly Message[];
+  /** Set for a re-ask: how long the model may stay silent. */
+  reask?: { silence: number };
+  /** Takes the text and thinking that are no part of a call, as they come. */
+  onDelta(delta: Delta): void;
+}
+
+class Runaway extends Error {}
+
+/** Asks the model once. The request is built from the checked conversation alone. */
+export async function attempt(
+  exchange: Exchange,
+  { messages, reask, onDelta }: Question,
+  usage: Usage,
+): Promise<Attempt> {
+  const { conversation, policy, offer, services, client } = exchange;
+  const { model, settings, toolChoice } = conversation;
+  const text = new TextScreen(policy.repair ? offer.names : [], policy.plans !== undefined);
+  const result: Attempt = {
+    text,
+    thinking: '',
+    calls: [],
+    doneReason: '',
+    evalCount: 0,
+    logprobs: [],
+    unparsed: false,
+  };
+
+  const tools = offer.shown(exchange.tenant, toolChoice);
+  const history = JSON.stringify(messages);
+  const images = messages.flatMap((message) => message.images ?? []);
+  const need = {
+    characters: images.reduce((size, image) => size - image.length, history.length + tools.length),
+    images: images.length,
+    output: messages.length === 0 ? 0 : requestedCap(settings.options),
+    isRequest: !reask,
+  };
+  // A re-ask is streamed, so that its deadline is one of silence, and may not push the question out of the context.
+  const stream = conversation.stream || reask !== undefined;
+  try {
+    await callModel(exchange, need, usage, (cap, progress) => {
+      const options = cap === undefined ? settings.options : { ...settings.options, num_predict: cap };
+      const head = JSON.stringify({ model, stream, ...settings, options, truncate: reask ? false : settings.truncate });
+      const body = `${head.slice(0, -1)},"messages":${history}${tools === '[]' ? '' : `,"tools":${tools}`}}`;
+      const started = performance.now();
+      return services.upstream.chunks({ path: '/api/chat', body, silence: reask?.silence, reader: client }, (chunk) => {
+        if (progress.final) return;
+        if (progress.chunks++ === 0 && stream) {
+          services.metrics.firstToken.observe(labelsOf(exchange), (performance.now() - started) / 1000);
+        }
+        const message = isObject(chunk.message) ? chunk.message : {};
+        const content = typeof message.content === 'string' ? message.content : '';
+        const thinking = typeof message.thinking === 'string' ? message.thinking : '';
+        progress.characters += content.length + thinking.length;
+        result.thinking += thinking;
+        onDelta({ content: text.push(content), thinking });
+        for (const entry of Array.isArray(message.tool_calls) ? message.tool_calls : []) {
+          const call = isObject(entry) && isObject(entry.function) ? entry.function : {};
+          const sound =
+            typeof call.name === 'string' &&
+            call.name !== '' &&
+            withinDepth(call.arguments ?? null, MAX_ARGUMENT_DEPTH);
+          if (sound) result.calls.push({ name: call.name as string, arguments: call.arguments });
+          else result.unparsed = true;
+        }
+        if (settings.logprobs && Array.isArray(chunk.logprobs))
+          for (const entry of chunk.logprobs) result.logprobs.push(entry);
+        if (chunk.done === true) {
+          progress.final = chunk;
+          result.doneReason = typeof chunk.done_reason === 'string' && chunk.done_reason ? chunk.done_reason : 'stop';
+          result.evalCount = typeof chunk.eval_count === 'number' ? chunk.eval_count : 0;
+        }
+        if (result.calls.length > MAX_CALLS || progress.characters > MAX_CHARACTERS) throw new Runaway();
+      });
+    });
+  } catch (error) {
+    result.doneReason = '';
+    if (error instanceof OllamaError && isParseError(error.text)) result.unparsed = true;
+    else if (!(error instanceof Runaway)) throw error;
+  }
+  return result;
+}
+
+/** The log probabilities, if they spell nothing but the reply's text. They would give away a call that was dropped. */
+export function safeLogprobs({
+  logprobs,
+  text,
+  thinking,
+}: Pick<Attempt, 'logprobs' | 'text' | 'thinking'>): Json[] | undefined {
+  if (logprobs.length === 0) return undefined;
+  const bytes = logprobs
+    .filter(isObject)
+    .map(({ bytes, token }) => (Array.isArray(bytes) ? Buffer.from(bytes as number[]) : Buffer.from(`${token}`)));
+  const bare = (words: string) => words.replace(/<\/?think>|<\|\w{1,30}\|>|\s|\ufffd/g, '');
+  return bare(thinking + text.shown + text.held).includes(bare(Buffer.concat(bytes).toString())) ? logprobs : undefined;
+}

@@ -1,0 +1,16 @@
+import type { Dialect } from '../dialects/dialect.ts';
+import { checkModel } from './access.ts';
+import { Turn } from './turn.ts';
+import { begin, type Handler } from './visit.ts';
+
+/** The gate, for one dialect. */
+export function chat(dialect: Dialect): Handler {
+  return async (visit) => {
+    const { bytes, json } = await visit.body();
+    const { conversation, writer } = dialect.read(json);
+    visit.client.speak(writer, conversation.stream && conversation.messages.length > 0);
+    const exchange = await begin(visit, conversation, bytes);
+    await checkModel(visit.services, visit.policy, visit.tenant, conversation.model);
+    return new Turn(exchange, visit.client).run();
+  };
+}

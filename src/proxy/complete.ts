@@ -1,0 +1,118 @@
+import { Failure } from '../conversation/failure.ts';
+import type { Reply } from '../conversation/reply.ts';
+import type { Completion, CompletionDialect } from '../dialects/completions.ts';
+import type { Ruling } from '../gate/decision.ts';
+import { screenInput } from '../guards/input.ts';
+import { readPlan } from '../guards/plans.ts';
+import { redact } from '../guards/redact.ts';
+import type { Json } from '../json/json.ts';
+import { OllamaError } from '../ollama/upstream.ts';
+import type { Policy } from '../policy/policy.ts';
+import { isParseError } from '../repair/parse-errors.ts';
+import { readReply } from '../repair/reply.ts';
+import { checkModel } from './access.ts';
+import { MAX_CHARACTERS, safeLogprobs } from './attempt.ts';
+import { recordRefusal } from './record.ts';
+import { TextScreen } from './screen.ts';
+import { callModel, noUsage, requestedCap } from './usage.ts';
+import { begin, type Handler } from './visit.ts';
+
+const WITHHELD: Ruling = {
+  verdict: 'deny',
+  reason: 'not_offered',
+  message: 'The model wrote a tool call, and none may leave by this route. Use a chat route.',
+};
+
+/** Plain text from a model. A call in it, parsed by Ollama or written as text, is withheld. */
+export function complete(dialect: CompletionDialect): Handler {
+  return async (visit) => {
+    const { services, policy, tenant, client } = visit;
+    const { model, stream, settings, writer, ...completion } = dialect.read((await visit.body()).json);
+    const prompt = redacted(policy, completion.prompt);
+    client.speak(writer, stream);
+    const exchange = await begin(visit, { model, messages: [], tools: [], stream, settings });
+    await checkModel(services, policy, tenant, model);
+    const usage = noUsage();
+    const refused = (ruling: Ruling) => ({
+      outcome: 'refused' as const,
+      refusals: [{ tool: '', reason: ruling.reason, message: ruling.message }],
+      repairs: [],
+    });
+
+    const screened =
+      prompt.prompt && exchange.enforces
+        ? screenInput(policy, [{ role: 'user', content: completion.prompt.prompt ?? '' }])
+        : undefined;
+    if (screened) {
+      const ruling: Ruling = { verdict: 'deny', reason: 'input', message: screened.reply, rule: screened.rule };
+      if (screened.refused) recordRefusal(exchange, ruling);
+      const report = screened.refused ? refused(ruling) : { outcome: 'answered' as const, refusals: [], repairs: [] };
+      client.delta({ content: screened.reply, thinking: '' });
+      client.end({ content: screened.reply, thinking: '', calls: [], doneReason: 'stop', usage, report });
+      return report.outcome;
+    }
+
+    // The nameless tool makes the screen look for marked calls even where the policy lists none.
+    const toolNames = exchange.enforces ? ['\0', ...policy.tools.map(({ key }) => key)] : [];
+    const text = new TextScreen(toolNames, policy.plans !== undefined && exchange.enforces);
+    const logprobs: Json[] = [];
+    let thinking = '';
+    let called = false;
+    const need = {
+      characters:
+        `${prompt.prompt ?? ''}${prompt.suffix ?? ''}${prompt.system ?? ''}${prompt.template ?? ''}`.length +
+        3 * (prompt.context?.length ?? 0),
+      images: prompt.images?.length ?? 0,
+      output: prompt.prompt ? requestedCap(settings.options) : 0,
+      isRequest: true,
+    };
+    const { final } = await callModel(exchange, need, usage, (cap, progress) => {
+      const options = cap === undefined ? settings.options : { ...settings.options, num_predict: cap };
+      const body = JSON.stringify({ model, stream, ...prompt, ...settings, options });
+      return services.upstream.chunks({ path: '/api/generate', body, reader: client }, (chunk) => {
+        const content = typeof chunk.response === 'string' ? chunk.response : '';
+        const thought = typeof chunk.thinking === 'string' ? chunk.thinking : '';
+        progress.chunks++;
+        progress.characters += content.length + thought.length;
+        if (progress.characters > MAX_CHARACTERS)
+          throw new Failure('upstream_error', 'The answer from Ollama is too large.');
+        if (chunk.done === true) progress.final = chunk;
+        if (Array.isArray(chunk.tool_calls) && chunk.tool_calls.length > 0) called = true;
+        if (Array.isArray(chunk.logprobs)) for (const entry of chunk.logprobs) logprobs.push(entry);
+        thinking += thought;
+        client.delta({ content: text.push(content), thinking: thought });
+      });
+    }).catch((error) => {
+      // Ollama's words quote the call.
+      if (error instanceof OllamaError && isParseError(error.text))
+        throw new Failure('upstream_error', WITHHELD.message);
+      throw error;
+    });
+
+    const doneReason = typeof final?.done_reason === 'string' ? final.done_reason : final ? 'stop' : 'length';
+    const isPlan = text.plan !== '' && readPlan(policy, text.shown + text.held + text.plan).kind !== 'none';
+    if (!isPlan) client.delta({ content: text.noPlan(), thinking: '' });
+    const context = { toolNames, schemas: () => [], repair: true, afterToolResult: false };
+    const reply = { shown: text.shown, held: text.held, thinking, calls: [], doneReason, evalCount: 0 };
+    const isCall = isPlan || (/\S/.test(text.held) && readReply(reply, context).kind !== 'text');
+    const rest = isCall ? '' : text.held;
+    client.delta({ content: rest, thinking: '' });
+    const ending: Reply = { content: text.shown + rest, thinking, calls: [], doneReason, usage };
+    if (called || isCall) {
+      recordRefusal(exchange, WITHHELD);
+      ending.report = refused(WITHHELD);
+    } else {
+      // Both spell out every token, so they go only with a reply that had no call.
+      writer.context = final?.context;
+      ending.logprobs = safeLogprobs({ logprobs, text, thinking });
+    }
+    await exchange.save();
+    client.end(ending);
+    return ending.report?.outcome ?? 'answered';
+  };
+}
+
+function redacted(policy: Policy, prompt: Completion['prompt']): Completion['prompt'] {
+  const mask = (content: string | undefined) => content && redact(policy, [{ role: 'user', content }])[0]?.content;
+  return { ...prompt, prompt: mask(prompt.prompt), suffix: mask(prompt.suffix), system: mask(prompt.system) };
+}

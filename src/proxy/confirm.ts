@@ -1,0 +1,72 @@
+import type { Decision } from '../gate/decision.ts';
+import { canonical } from '../json/json.ts';
+import type { Transaction } from '../store/store.ts';
+import { digest } from '../text/digest.ts';
+import { visible } from '../text/visible.ts';
+import type { Exchange } from './exchange.ts';
+import type { Proposal } from './proposal.ts';
+
+export const CONFIRM = 'confirm';
+
+/** What the session holds between the question and the user's next message. */
+interface Question {
+  proposal: Proposal;
+  /** The question as the user saw it, and as the agent got it. */
+  spellings: string[];
+  expires: number;
+}
+
+/** The exact calls, in the proxy's own words. The model's values stand in a code block that they cannot close. */
+export function statement({ policy }: Exchange, decisions: Decision[]): string {
+  const inert = (value: unknown) => visible(JSON.stringify(value)).replaceAll('`', '\\u0060');
+  const calls = decisions.map(({ call }) => {
+    const effect = call.effect === undefined ? '' : `\neffect: ${inert(call.effect)}`;
+    return `${inert(call.name).slice(1, -1)} ${inert(call.arguments)}${effect}`;
+  });
+  const reasons = new Set(decisions.filter(({ verdict }) => verdict === 'confirm').map(({ message }) => message));
+  return [
+    `Please confirm this before it is run. ${[...reasons].join(' ')}`.trim(),
+    `\`\`\`text\n${calls.join('\n')}\n\`\`\``,
+    `Reply "${policy.approvals.yes[0]}" to go ahead. Any other reply cancels it.`,
+  ].join('\n\n');
+}
+
+/** A yes is for the effects that the user saw. */
+export function effectsOf(decisions: Decision[]): string {
+  return digest(canonical(decisions.map(({ call }) => call.effect ?? null)));
+}
+
+/** The part of a transaction that leaves the question open. */
+export function asking(
+  exchange: Exchange,
+  proposal: Proposal,
+  decisions: Decision[],
+  spellings: string[],
+): Transaction {
+  const question: Question = {
+    proposal: { ...proposal, content: '', thinking: '', confirmed: effectsOf(decisions) },
+    spellings,
+    expires: exchange.services.store.now() + exchange.policy.approvals.expires,
+  };
+  return { writes: [[exchange.session.key, CONFIRM, JSON.stringify(question)]] };
+}
+
+/** The calls that the request's last message says yes to, if it does. Any other message drops the question. */
+export async function confirmedCalls(exchange: Exchange): Promise<Proposal | undefined> {
+  const { session, messages, policy, services } = exchange;
+  const stored = session.get(CONFIRM);
+  if (!stored) return undefined;
+  const question: Question = JSON.parse(stored);
+  const [asked, answer] = messages.filter(({ role }) => role !== 'system').slice(-2);
+  const words = answer?.role === 'user' && answer.content.length < 100 && !answer.images ? answer.content : '';
+  const isYes = policy.approvals.yes.includes(
+    words
+      .toLowerCase()
+      .replace(/[\s.!。！]+$/, '')
+      .trim(),
+  );
+  const wasAsked = asked?.role === 'assistant' && question.spellings.some((text) => asked.content.includes(text));
+  if (isYes && wasAsked && question.expires > services.store.now()) return question.proposal;
+  await exchange.save({ writes: [[session.key, CONFIRM, null]] });
+  return undefined;
+}

@@ -1,0 +1,185 @@
+import { type Account, meterKey, Reservation } from '../budgets/meters.ts';
+import { limitInForce } from '../controls/ledger.ts';
+import type { Conversation, Message } from '../conversation/conversation.ts';
+import { type HistoryCall, historyCalls } from '../conversation/history.ts';
+import type { Situation } from '../gate/decision.ts';
+import { plansAsCalls } from '../guards/plans.ts';
+import type { Policy, Tenant } from '../policy/policy.ts';
+import { type Named, named } from '../sessions/ids.ts';
+import { type Anchor, leaveTicket } from '../sessions/recognise.ts';
+import { type LastReply, Session } from '../sessions/session.ts';
+import { commitInTime } from '../store/commit.ts';
+import { type Fields, merge, StoreError, type Transaction } from '../store/store.ts';
+import type { Client } from './client.ts';
+import { type Offer, offerOf } from './offer.ts';
+import type { Proposal, Resumption } from './proposal.ts';
+import { noteStoreFailure, type Services } from './services.ts';
+
+const NO_FIELDS: Fields = new Map();
+
+/** One request on its way through the proxy: what its phases share. A queued call that falls due is one too. */
+export class Exchange {
+  readonly services: Services;
+  readonly conversation: Conversation;
+  /** Absent for a queued call. */
+  readonly client: Client | undefined;
+  /** The client's messages, with plans as calls. */
+  readonly messages: readonly Message[];
+  readonly history: readonly HistoryCall[];
+  policy: Policy;
+  tenant: Tenant;
+
+  /** What the request's headers call its session and run. */
+  given: { session?: string; run?: string } = {};
+  anchor: Anchor | undefined;
+  session: Session;
+  run: Named = named();
+  /** Tool turns of the run so far. */
+  turns = 0;
+  /** Lets a retry of this request join its wait. */
+  resumption: Resumption | undefined;
+  /** Calls that are taken up again without asking the model: those of an earlier try, or those just confirmed. */
+  resumed: Proposal | undefined;
+  /** The store failed at admission, so `session` holds only what is visible. */
+  blind = false;
+
+  /** Milliseconds spent on the model, previews and people: all that is not the proxy's own. */
+  elsewhere = 0;
+  /** A metric label, set once Ollama has accepted the model. */
+  modelLabel = '';
+  #deferred: Transaction | undefined;
+
+  constructor(
+    services: Services,
+    parts: { policy: Policy; tenant: Tenant; conversation: Conversation; client?: Client },
+  ) {
+    this.services = services;
+    this.policy = parts.policy;
+    this.tenant = parts.tenant;
+    this.conversation = parts.conversation;
+    this.client = parts.client;
+    this.messages = plansAsCalls(this.policy, this.conversation.messages);
+    this.history = historyCalls(this.messages);
+    this.session = new Session(named(), NO_FIELDS, this);
+  }
+
+  get enforces(): boolean {
+    return this.tenant.mode === 'enforce';
+  }
+
+  get offer(): Offer {
+    if (this.#offer?.policy !== this.policy) {
+      this.#offer = { policy: this.policy, offer: offerOf(this.policy, this.conversation.tools) };
+    }
+    return this.#offer.offer;
+  }
+  #offer: { policy: Policy; offer: Offer } | undefined;
+
+  /** What the gate needs. `offered` says whether the calls must be among the request's tools. */
+  situation(offered: boolean): Situation {
+    const { model, toolChoice, singleCall } = this.conversation;
+    return {
+      policy: this.policy,
+      tenant: this.tenant,
+      now: new Date(this.services.store.now()),
+      model,
+      toolChoice,
+      singleCall,
+      messages: this.messages,
+      history: this.history,
+      offered: offered ? this.offer : undefined,
+      memory: this.session,
+    };
+  }
+
+  /** Moves to the policy now in force. */
+  followPolicy(): void {
+    const policy = this.services.policy();
+    if (policy === this.policy) return;
+    this.policy = policy;
+    this.tenant = policy.tenant(this.tenant.name);
+  }
+
+  /** Charges for one transaction, against the limits in force. */
+  reservation(slack: number): Reservation {
+    const { store, controls } = this.services;
+    return new Reservation({
+      account: this.#account,
+      budgets: this.policy.budgets,
+      limitOf: (budget) => limitInForce(controls.state, this.tenant, budget),
+      now: store.now(),
+      slack,
+    });
+  }
+
+  /** Adds to the next commit something that need not be stored at once. */
+  defer(part: Transaction): void {
+    this.#deferred = this.#deferred ? merge(this.#deferred, part) : part;
+  }
+
+  /** Commits with whatever was deferred, and keeps the session alive. A shortfall needs the `transaction` as sent. */
+  async commit(build: (slack: number) => Transaction) {
+    const deferred = this.#deferred ?? {};
+    // If the answer is lost, the commit may have been applied: what was deferred must not be sent twice.
+    this.#deferred = undefined;
+    let transaction: Transaction = {};
+    const result = await commitInTime(this.services.store, (slack) => {
+      transaction = merge(deferred, build(slack), this.#upkeep());
+      return transaction;
+    });
+    if (result.status !== 'ok' || transaction.dryRun) this.#deferred = deferred;
+    return { result, transaction };
+  }
+
+  /** Stores `part` and what was deferred, if the store answers. The request goes on either way. */
+  async save(part?: Transaction): Promise<void> {
+    if (this.blind || (!part && !this.#deferred)) return;
+    try {
+      await this.commit(() => part ?? {});
+    } catch (error) {
+      if (!(error instanceof StoreError)) throw error;
+      noteStoreFailure(this.services, error);
+    }
+  }
+
+  /** What lets the next request of the session go on from this reply. */
+  replied(id: string, reply: Message, taints = false): Transaction {
+    const { session, given, anchor } = this;
+    const calls = reply.tool_calls?.map((call) => call.function) ?? [];
+    const last: LastReply = {
+      id,
+      session: session.name,
+      run: this.run.name,
+      turns: this.turns + (calls.length > 0 ? 1 : 0),
+      time: this.services.store.now(),
+      tools: calls.map((call) => call.name),
+      streaks: session.streaksOf(calls),
+    };
+    const record: Transaction = { writes: [[session.key, 'last', JSON.stringify(last)]] };
+    // No ticket is needed where ids or a header will name the session, unless results must find their calls by it.
+    if (calls.length > 0 ? anchor?.byId && reply.tool_calls?.[0]?.id : given.session !== undefined) return record;
+    const scope = { tenant: this.tenant.name, session: given.session === undefined ? undefined : session.id };
+    const ticket = {
+      session: session.id,
+      reply: id,
+      tainted: taints || session.tainted,
+      life: this.policy.limits.sessionIdle,
+    };
+    return merge(record, leaveTicket(scope, ticket, this.messages, reply));
+  }
+
+  get #account(): Account {
+    const sharedRun = this.given.run !== undefined && this.given.session === undefined;
+    return { tenant: this.tenant.name, session: this.session.id, run: this.run.id, sharedRun };
+  }
+
+  /** A session and its meters live until it has been idle long enough, counted from its last queued call if later. */
+  #upkeep(): Transaction {
+    const queuedUntil = Number(this.session.get('queuedUntil') ?? 0);
+    const life = this.policy.limits.sessionIdle + Math.max(0, queuedUntil - this.services.store.now());
+    const keep: Transaction['keep'] = [[this.session.key, life]];
+    for (const budget of this.policy.budgets)
+      if (budget.per !== 'tenant') keep.push([meterKey(budget, this.#account), life]);
+    return { keep };
+  }
+}

@@ -1,0 +1,83 @@
+import type { Call } from '../conversation/conversation.ts';
+import type { Ruling } from '../gate/decision.ts';
+import { checkAnswer } from '../guards/answers.ts';
+import { answerOf, readPlan } from '../guards/plans.ts';
+import { repairArguments } from '../repair/arguments.ts';
+import { readReply } from '../repair/reply.ts';
+import { type Attempt, MAX_CALLS } from './attempt.ts';
+import type { Exchange } from './exchange.ts';
+import type { Proposal } from './proposal.ts';
+
+/** What an attempt amounts to. `content` is all its text that may go to the agent, shown already or not. */
+export type Finding =
+  { kind: 'answer'; content: string } | { kind: 'calls'; proposal: Proposal } | { kind: 'broken'; ruling: Ruling };
+
+const UNPARSED =
+  'Your tool call could not be read, so nothing was run. Send it again, with its arguments as valid JSON.';
+const CUT_OFF = 'Your reply was cut off before it ended, so nothing was run. Send it again, and keep it short.';
+
+/** Finds the calls in an attempt, wherever they stand, and repairs their slips. */
+export function inspect(exchange: Exchange, attempt: Attempt): Finding {
+  const { policy, offer, messages } = exchange;
+  const { text, thinking } = attempt;
+  if (attempt.unparsed) return broken('malformed', UNPARSED);
+  const plan = policy.plans && inspectPlan(exchange, attempt);
+  if (plan) return plan;
+  text.noPlan();
+
+  const reading = readReply(
+    {
+      shown: text.shown,
+      held: text.held,
+      thinking,
+      calls: attempt.calls,
+      doneReason: attempt.doneReason,
+      evalCount: attempt.evalCount,
+    },
+    {
+      toolNames: offer.names,
+      schemas: (name) => [offer.schema(name), policy.tool(name)?.parameters].filter((schema) => schema !== undefined),
+      repair: policy.repair,
+      afterToolResult: messages.at(-1)?.role === 'tool',
+    },
+  );
+  if (reading.kind === 'broken') return broken(reading.reason, reading.message);
+  const content = text.shown + reading.text;
+  const breach = policy.answers && checkAnswer(exchange.situation(true), answerOf(policy, content));
+  if (reading.kind === 'calls') {
+    if (reading.calls.length > MAX_CALLS) return broken('cut_off', CUT_OFF);
+    // Words that break a rule are dropped, and the calls beside them are judged on their own.
+    const words = breach && exchange.enforces ? '' : content;
+    return { kind: 'calls', proposal: { calls: reading.calls, form: 'tools', content: words, thinking } };
+  }
+  const { toolChoice } = exchange.conversation;
+  if (toolChoice !== undefined && toolChoice !== 'none') {
+    const tool = toolChoice === 'required' ? 'one of the tools' : toolChoice.name;
+    return broken('tool_choice', `Words are not enough here. Call ${tool} now.`);
+  }
+  if (breach) return { kind: 'broken', ruling: { verdict: 'deny', reason: 'answer', ...breach } };
+  return { kind: 'answer', content };
+}
+
+function inspectPlan(exchange: Exchange, { text, thinking, calls, doneReason }: Attempt): Finding | undefined {
+  const { policy } = exchange;
+  const whole = text.shown + text.held + text.plan;
+  const plan = readPlan(policy, whole);
+  if (plan.kind === 'none') return undefined;
+  if (doneReason !== 'stop') return broken('cut_off', CUT_OFF);
+  if (plan.kind === 'broken') return broken('malformed', plan.message);
+  if (calls.length > 0 || plan.calls.length > MAX_CALLS)
+    return broken('malformed', 'Nothing was run. Send one short plan, by itself.');
+  const mend = (call: Call) => {
+    const schema = policy.repair ? policy.tool(call.name)?.parameters : undefined;
+    return repairArguments(call, schema ? [schema] : []);
+  };
+  return {
+    kind: 'calls',
+    proposal: { calls: plan.calls.map(mend), form: 'plan', content: text.shown, thinking, plan: whole },
+  };
+}
+
+function broken(reason: Ruling['reason'], message: string): Finding {
+  return { kind: 'broken', ruling: { verdict: 'deny', reason, message } };
+}

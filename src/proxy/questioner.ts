@@ -1,0 +1,123 @@
+import type { Message } from '../conversation/conversation.ts';
+import { Failure } from '../conversation/failure.ts';
+import type { Delta } from '../conversation/reply.ts';
+import { redact } from '../guards/redact.ts';
+import { type Attempt, attempt } from './attempt.ts';
+import type { Client } from './client.ts';
+import type { Exchange } from './exchange.ts';
+import { noUsage } from './usage.ts';
+
+/** The least silence that a re-ask is allowed. It is short after a parse error, which can hang Ollama's runner. */
+const REASK_SILENCE = 120_000;
+const SILENCE_AFTER_PARSE_ERROR = 15_000;
+
+/** Asks the model, again if need be, and makes one stream of the attempts' words. */
+export class Questioner {
+  readonly usage = noUsage();
+  readonly #exchange: Exchange;
+  readonly #client: Client;
+  #messages: readonly Message[];
+  /** How many of the messages are the client's. */
+  #given: number;
+  #reask: { silence: number; afterParseError: boolean } | undefined;
+  #slowest = 0;
+  /** How much of the current attempt's words has been streamed. */
+  #streamed = { content: 0, thinking: 0 };
+
+  constructor(exchange: Exchange, client: Client) {
+    this.#exchange = exchange;
+    this.#client = client;
+    this.#messages = redact(exchange.policy, exchange.conversation.messages);
+    this.#given = this.#messages.length;
+  }
+
+  /** A re-ask that cannot be made, or is not answered in time, is no error: the refusal before it stands. */
+  async ask(): Promise<Attempt | 'gave_up' | 'over_budget'> {
+    const exchange = this.#exchange;
+    const reask = this.#reask;
+    const started = performance.now();
+    this.startOver();
+    try {
+      const question = {
+        messages: this.#messages,
+        reask,
+        onDelta: (delta: Delta) => this.#stream(delta, !this.#holdsText),
+      };
+      return await attempt(exchange, question, this.usage);
+    } catch (error) {
+      if (!reask || !(error instanceof Failure)) throw error;
+      if (error.kind === 'over_budget') return 'over_budget';
+      if (/context length/.test(error.message) && this.#dropEarlierRuns()) return await this.ask();
+      if (error.kind !== 'store_unavailable') exchange.services.metrics.upstreamFailures.inc({ kind: error.kind });
+      exchange.services.log.warn({ kind: error.kind }, 'a re-ask failed');
+      if (error.kind === 'upstream_timeout' && reask.afterParseError) this.#unload();
+      return 'gave_up';
+    } finally {
+      this.#slowest = Math.max(this.#slowest, performance.now() - started);
+    }
+  }
+
+  /** Adds what the model is to be told before it is asked again. */
+  tell(feedback: Message[], afterParseError: boolean): void {
+    const { policy } = this.#exchange;
+    const least = afterParseError ? SILENCE_AFTER_PARSE_ERROR : REASK_SILENCE;
+    this.#reask = {
+      silence: policy.limits.reaskTimeout ?? Math.max(least, Math.ceil(4 * this.#slowest)),
+      afterParseError,
+    };
+    this.#messages = [...this.#messages, ...redact(policy, feedback)];
+    this.#client.keepAlive();
+  }
+
+  /** The words that follow are not those of the attempt before. */
+  startOver(): void {
+    this.#streamed = { content: 0, thinking: 0 };
+  }
+
+  /** Streams what is left of the last words. Answers the reply's words as the agent will hold them. */
+  finish({ content, thinking }: Delta): Delta {
+    const streamed = this.#streamed;
+    if (!this.#exchange.conversation.stream) return { content, thinking: this.#hidesThinking ? '' : thinking };
+    this.#stream({ content: content.slice(streamed.content), thinking: thinking.slice(streamed.thinking) }, true);
+    return this.#client.sent;
+  }
+
+  #stream(delta: Delta, withText: boolean): void {
+    const content = withText ? delta.content : '';
+    const apart = content !== '' && this.#streamed.content === 0 && this.#client.sent.content !== '';
+    this.#streamed.content += content.length;
+    this.#streamed.thinking += delta.thinking.length;
+    this.#client.delta({
+      content: apart ? `\n\n${content}` : content,
+      thinking: this.#hidesThinking ? '' : delta.thinking,
+    });
+    if (!withText) this.#client.keepAlive();
+  }
+
+  /** Answer rules judge the whole text, so none of it goes out before. */
+  get #holdsText(): boolean {
+    return this.#exchange.policy.answers !== undefined && this.#exchange.enforces;
+  }
+
+  /** Models quote their system prompt freely while they reason. */
+  get #hidesThinking(): boolean {
+    return this.#exchange.policy.answers?.systemPrompt === true && this.#exchange.enforces;
+  }
+
+  /** Makes room for a re-ask in a full context. The system prompt, the question and the work on it stay. */
+  #dropEarlierRuns(): boolean {
+    const question = this.#messages.slice(0, this.#given).findLastIndex(({ role }) => role === 'user');
+    const kept = this.#messages.filter(({ role }, at) => at >= question || role === 'system');
+    const dropped = this.#messages.length - kept.length;
+    this.#messages = kept;
+    this.#given -= dropped;
+    return dropped > 0;
+  }
+
+  /** Only unloading frees a runner that a parse error has hung. */
+  #unload(): void {
+    const { services, conversation } = this.#exchange;
+    const body = JSON.stringify({ model: conversation.model, keep_alive: 0 });
+    services.upstream.text({ path: '/api/chat', body, silence: REASK_SILENCE }).catch(() => {});
+  }
+}

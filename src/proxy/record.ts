@@ -1,0 +1,70 @@
+import { type Spends, toUnits } from '../budgets/amount.ts';
+import type { Decision, ProposedCall, Ruling } from '../gate/decision.ts';
+import type { LogName } from '../store/store.ts';
+import { type JournalEvent, type JournalRecord, journalEntry } from '../telemetry/journal.ts';
+import type { Exchange } from './exchange.ts';
+
+/** Stands for a reply as a whole. */
+export const NO_CALL: ProposedCall = { name: '', arguments: {} };
+
+type Details = Pick<JournalRecord, 'call' | 'spends' | 'repairs' | 'observed' | 'approval' | 'by' | 'note'>;
+
+/** A journal entry, for the transaction that makes it true. */
+export function entryFor(
+  exchange: Exchange,
+  event: JournalEvent,
+  call: ProposedCall,
+  { verdict, reason, message, rule }: Ruling,
+  details?: Details,
+): [LogName, string] {
+  return journalEntry({
+    time: new Date(exchange.services.store.now()).toISOString(),
+    event,
+    tenant: exchange.tenant.name,
+    session: exchange.session.name,
+    run: exchange.run.name,
+    model: exchange.conversation.model,
+    tool: call.name,
+    arguments: call.arguments,
+    effect: call.effect,
+    verdict,
+    reason,
+    message,
+    rule,
+    ...details,
+  });
+}
+
+export function inUnits(spends: Spends): Record<string, number> {
+  const units: Record<string, number> = {};
+  for (const [unit, amount] of spends) units[unit] = toUnits(amount);
+  return units;
+}
+
+/** A name in the policy is its own label. One that only the request knows takes one of a bounded number. */
+export function toolLabel({ policy, services, conversation }: Exchange, name: string): string {
+  const key = policy.tool(name)?.key;
+  if (name === '' || key === name) return name;
+  const offered = conversation.tools.some((tool) => tool.function.name === name);
+  return offered ? services.metrics.toolLabel(name) : (key ?? 'unknown');
+}
+
+export function count(exchange: Exchange, name: string, { verdict, reason }: Ruling, observed = false): void {
+  const { metrics } = exchange.services;
+  const labels = { tenant: exchange.tenant.name, tool: toolLabel(exchange, name), verdict };
+  metrics.calls.inc({ ...labels, reason });
+  if (observed) metrics.observed.inc(labels);
+}
+
+/** Counts a refusal, and journals it with the next commit. Unless `enforced`, it was only observed. */
+export function recordRefusal(
+  exchange: Exchange,
+  refusal: Ruling & Partial<Decision>,
+  enforced = true,
+  details?: Details,
+): void {
+  const call = refusal.call ?? NO_CALL;
+  count(exchange, call.name, refusal, !enforced);
+  const entry = entryFor(exchange, 'refused', call, refusal, enforced ? details : { observed: true });
+  exchange.defer({ appends: [entry] });
+}

@@ -1,0 +1,261 @@
+import type { Message } from '../conversation/conversation.ts';
+import { Failure } from '../conversation/failure.ts';
+import type { Delta, DispatchedCall, Outcome, Refusal, Reply } from '../conversation/reply.ts';
+import type { Ruling } from '../gate/decision.ts';
+import { screenInput } from '../guards/input.ts';
+import { planAnswer, readPlan } from '../guards/plans.ts';
+import { isObject, type Json } from '../json/json.ts';
+import { named, newReplyId } from '../sessions/ids.ts';
+import { merge, type Transaction } from '../store/store.ts';
+import { reserveAllowance } from './allowance.ts';
+import { apology } from './apology.ts';
+import { type Attempt, safeLogprobs } from './attempt.ts';
+import { type Clearance, Clearing } from './clearing.ts';
+import type { Client } from './client.ts';
+import { asking, confirmedCalls, statement } from './confirm.ts';
+import type { Exchange } from './exchange.ts';
+import { type Finding, inspect } from './inspect.ts';
+import type { Proposal } from './proposal.ts';
+import { Questioner } from './questioner.ts';
+import { afterBroken, afterCalls, toolName } from './reask.ts';
+import { count, entryFor, recordRefusal } from './record.ts';
+import { labelsOf } from './usage.ts';
+
+/** One admitted chat request, from its first question to the one reply that the agent sees. */
+export class Turn {
+  readonly #exchange: Exchange;
+  readonly #client: Client;
+  readonly #clearing: Clearing;
+  readonly #questioner: Questioner;
+  readonly #refusals: Refusal[] = [];
+  readonly #approvals: string[] = [];
+  /** What is said of calls that have been queued. */
+  readonly #queued = new Set<string>();
+  /** The refusals of the latest attempt. */
+  #latest: Refusal[] = [];
+  #steppedIn = false;
+
+  constructor(exchange: Exchange, client: Client) {
+    this.#exchange = exchange;
+    this.#client = client;
+    this.#clearing = new Clearing(exchange);
+    this.#questioner = new Questioner(exchange, client);
+  }
+
+  /** Writes the reply, and answers its outcome. */
+  async run(): Promise<Outcome> {
+    let outcome: Outcome | undefined;
+    try {
+      outcome = await this.#converse();
+      return outcome;
+    } finally {
+      await this.#clearing.close(outcome === undefined || outcome === 'awaiting_approval');
+    }
+  }
+
+  async #converse(): Promise<Outcome> {
+    const exchange = this.#exchange;
+    if (!exchange.resumed) {
+      exchange.resumed = await confirmedCalls(exchange);
+      // The yes belongs to the run that asked for it.
+      const { last } = exchange.session;
+      if (exchange.resumed && last) Object.assign(exchange, { run: named(last.run), turns: last.turns });
+    }
+    const stopped = exchange.resumed ? undefined : await this.#stopEarly();
+    if (stopped) return stopped;
+
+    for (let reasks = 0; ; reasks++) {
+      const attempt = exchange.resumed ? undefined : await this.#questioner.ask();
+      if (attempt === 'gave_up' || attempt === 'over_budget') return this.#giveUp(attempt === 'over_budget');
+      const finding: Finding = attempt
+        ? this.#inspect(attempt)
+        : { kind: 'calls', proposal: exchange.resumed as Proposal };
+
+      let feedback: Message[];
+      if (finding.kind === 'answer') {
+        const { thinking, doneReason } = attempt as Attempt;
+        const logprobs = this.#refusals.length === 0 ? safeLogprobs(attempt as Attempt) : undefined;
+        return this.#answer(
+          'answered',
+          { content: finding.content, thinking },
+          { doneReason: doneReason || 'length', logprobs },
+        );
+      }
+      if (finding.kind === 'broken') {
+        const { text } = attempt as Attempt;
+        this.#refused([{ ...finding.ruling, tool: '' }]);
+        feedback = afterBroken(text.shown + text.held + text.plan, finding.ruling);
+      } else {
+        const clearance = await this.#clearing.clear(finding.proposal);
+        const outcome = await this.#conclude(clearance);
+        if (outcome) return outcome;
+        feedback = afterCalls(
+          clearance.proposal,
+          clearance.decisions,
+          clearance.kind === 'queued' ? clearance.queued : [],
+        );
+      }
+
+      if (reasks >= exchange.policy.limits.reasks) return this.#giveUp();
+      const reason = this.#latest.find((refusal) => refusal.reason !== 'sibling')?.reason ?? 'queued';
+      exchange.services.metrics.reasks.inc({ ...labelsOf(exchange), reason });
+      await exchange.save();
+      this.#questioner.tell(feedback, attempt?.unparsed === true);
+    }
+  }
+
+  #refused(rulings: (Ruling & { tool: string })[]): void {
+    this.#latest = rulings.map(({ tool, reason, message }) => ({ tool: toolName(tool), reason, message }));
+    this.#refusals.push(...this.#latest);
+    this.#steppedIn = true;
+  }
+
+  /** Input rules and the turn limit answer without the model. */
+  async #stopEarly(): Promise<Outcome | undefined> {
+    const exchange = this.#exchange;
+    const { policy, messages, turns } = exchange;
+    const screened = screenInput(policy, messages);
+    let ruling: Ruling | undefined;
+    if (screened?.refused) {
+      ruling = { verdict: 'deny', reason: 'input', message: screened.reply, rule: screened.rule };
+    } else if (!screened && turns >= policy.limits.turns && messages.at(-1)?.role !== 'user' && messages.length > 0) {
+      const message = `I stopped because this task reached its limit of ${policy.limits.turns} tool turns. Send a new message to go on.`;
+      ruling = { verdict: 'deny', reason: 'turn_limit', message, rule: 'limits.turns' };
+    }
+    if (ruling) recordRefusal(exchange, ruling, exchange.enforces);
+    const words = screened?.reply ?? ruling?.message;
+    if (words === undefined || !exchange.enforces) return undefined;
+    await reserveAllowance(exchange, { characters: 0, images: 0, output: 0, isRequest: true });
+    if (ruling) this.#refused([{ ...ruling, tool: '' }]);
+    return this.#say(ruling?.reason === 'turn_limit' ? 'turn_limit' : ruling ? 'refused' : 'answered', words);
+  }
+
+  /** In observe mode a broken reply is recorded, and goes on as Ollama gave it. */
+  #inspect(attempt: Attempt): Finding {
+    const exchange = this.#exchange;
+    const finding = inspect(exchange, attempt);
+    if (finding.kind !== 'broken') return finding;
+    recordRefusal(exchange, finding.ruling, exchange.enforces);
+    if (exchange.enforces) return finding;
+    if (attempt.unparsed)
+      throw new Failure('upstream_error', 'Ollama could not parse the tool call that the model wrote.');
+    const { text, thinking } = attempt;
+    const content = text.shown + text.held + text.plan;
+    const calls = attempt.calls.flatMap(({ name, arguments: args }) =>
+      isObject(args) ? { call: { name, arguments: args }, repairs: [] } : [],
+    );
+    return calls.length > 0
+      ? { kind: 'calls', proposal: { calls, form: 'tools', content, thinking } }
+      : { kind: 'answer', content };
+  }
+
+  /** Ends the turn, unless the model is to be told and asked again. */
+  async #conclude(clearance: Clearance): Promise<Outcome | undefined> {
+    const exchange = this.#exchange;
+    const { proposal, decisions } = clearance;
+    const repairs = proposal.calls.flatMap((call) => call.repairs);
+    for (const kind of repairs) exchange.services.metrics.repairs.inc({ ...labelsOf(exchange), kind });
+    switch (clearance.kind) {
+      case 'dispatched': {
+        this.#steppedIn ||=
+          repairs.length > 0 || decisions.some(({ approval, reason }) => approval || reason === 'confirmed');
+        const plan = proposal.plan === undefined ? undefined : readPlan(exchange.policy, proposal.plan);
+        const words = plan?.kind === 'calls' ? { ...proposal, content: plan.write(clearance.calls) } : proposal;
+        return this.#write('dispatched', this.#questioner.finish(words), {
+          calls: plan ? [] : clearance.calls,
+          repairs,
+        });
+      }
+      case 'refused':
+        this.#refused(decisions.map((decision) => ({ ...decision, tool: decision.call.name })));
+        return clearance.final ? this.#giveUp() : undefined;
+      case 'queued':
+        this.#refused([]);
+        for (const approval of clearance.queued) {
+          if (!approval || this.#approvals.includes(approval.id)) continue;
+          this.#approvals.push(approval.id);
+          this.#queued.add(
+            `${toolName(approval.tool)} is queued, and will run at ${approval.dueAt} unless it is recalled.`,
+          );
+        }
+        return undefined;
+      case 'confirm': {
+        for (const decision of decisions.filter(({ verdict }) => verdict === 'confirm')) {
+          count(exchange, decision.call.name, decision);
+          exchange.defer({ appends: [entryFor(exchange, 'waiting', decision.call, decision)] });
+        }
+        const words = statement(exchange, decisions);
+        return this.#say(
+          'awaiting_approval',
+          words,
+          asking(exchange, proposal, decisions, [words, planAnswer(exchange.policy, words)]),
+        );
+      }
+      case 'awaiting': {
+        this.#approvals.push(...clearance.approvals);
+        const tools = new Set(
+          decisions.filter(({ verdict }) => verdict !== 'allow').map(({ call }) => toolName(call.name)),
+        );
+        return this.#say(
+          'awaiting_approval',
+          `This is waiting for approval, and has not been run: ${[...tools].join(', ')}. Ask me again once it has been approved.`,
+        );
+      }
+    }
+  }
+
+  #giveUp(outOfTokens = false): Promise<Outcome> {
+    const latest = this.#latest;
+    const queued = [...this.#queued];
+    if (latest.length === 0) return this.#say('answered', queued.join(' '));
+    const fallback = latest[0]?.reason === 'answer' ? this.#exchange.policy.answers?.fallback : undefined;
+    const exhausted = outOfTokens || latest.some(({ reason }) => reason === 'budget');
+    return this.#say(exhausted ? 'budget_exhausted' : 'refused', [...queued, fallback ?? apology(latest)].join(' '));
+  }
+
+  /** Replies in the proxy's own words. */
+  #say(outcome: Outcome, words: string, along?: Transaction): Promise<Outcome> {
+    this.#steppedIn = true;
+    this.#questioner.startOver();
+    return this.#answer(outcome, { content: planAnswer(this.#exchange.policy, words), thinking: '' }, { along });
+  }
+
+  /** Replies with no calls. The session is saved first, so that the agent's next request finds it. */
+  async #answer(
+    outcome: Outcome,
+    last: Delta,
+    more: { along?: Transaction; doneReason?: string; logprobs?: Json[] },
+  ): Promise<Outcome> {
+    const exchange = this.#exchange;
+    const words = this.#questioner.finish(last);
+    const waits = outcome === 'awaiting_approval' && !more.along;
+    const over = waits || this.#client.gone ? {} : (exchange.resumption?.ending ?? {});
+    const replied =
+      exchange.messages.length > 0 ? exchange.replied(newReplyId(), { role: 'assistant', content: words.content }) : {};
+    this.#client.flush();
+    await exchange.save(merge(replied, over, more.along ?? {}));
+    return this.#write(outcome, words, more);
+  }
+
+  #write(
+    outcome: Outcome,
+    words: Delta,
+    more: { calls?: DispatchedCall[]; repairs?: string[]; doneReason?: string; logprobs?: Json[] },
+  ): Outcome {
+    const { calls = [], repairs = [], doneReason = 'stop', logprobs } = more;
+    const reply: Reply = {
+      content: words.content,
+      thinking: words.thinking,
+      calls,
+      doneReason,
+      usage: this.#questioner.usage,
+      logprobs,
+    };
+    if (this.#steppedIn) {
+      reply.report = { outcome, refusals: this.#refusals, repairs };
+      if (this.#approvals.length > 0) reply.report.approvals = this.#approvals;
+    }
+    this.#client.end(reply);
+    return outcome;
+  }
+}

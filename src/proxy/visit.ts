@@ -1,0 +1,61 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Conversation } from '../conversation/conversation.ts';
+import { Failure } from '../conversation/failure.ts';
+import type { JsonObject } from '../json/json.ts';
+import type { Policy, Tenant } from '../policy/policy.ts';
+import { admit } from './admit.ts';
+import type { Client } from './client.ts';
+import { Exchange } from './exchange.ts';
+import { Resumption } from './proposal.ts';
+import type { Services } from './services.ts';
+
+const MAX_NAME = 200;
+
+/** A request that has passed the Host, Origin and key checks. */
+export interface Visit {
+  services: Services;
+  request: IncomingMessage;
+  response: ServerResponse;
+  /** Without the tenant's prefix and the query. */
+  path: string;
+  client: Client;
+  policy: Policy;
+  tenant: Tenant;
+  /** Throws unless the key still proves the tenant, going by the controls as last read. */
+  checkKey(): void;
+  body(): Promise<{ bytes: Buffer; json: JsonObject }>;
+  /** Once there is one. */
+  exchange?: Exchange;
+}
+
+/** Serves one route, and answers the outcome for the metrics. */
+export type Handler = (visit: Visit) => Promise<string>;
+
+/** Admits a request for a model or the gate. Pass its bytes if its calls may wait. */
+export async function begin(visit: Visit, conversation: Conversation, bytes?: Buffer): Promise<Exchange> {
+  const { services, policy, tenant, client } = visit;
+  const exchange = new Exchange(services, { policy, tenant, conversation, client });
+  visit.exchange = exchange;
+  const session = nameIn(visit.request, 'x-tollcall-session');
+  const run = nameIn(visit.request, 'x-tollcall-run');
+  exchange.given = { session, run };
+  if (bytes && mayWait(policy)) {
+    exchange.resumption = new Resumption(tenant.name, bytes, (session ?? run) ? JSON.stringify([session, run]) : '');
+  }
+  await admit(exchange, visit.checkKey);
+  return exchange;
+}
+
+function nameIn({ headers }: IncomingMessage, header: string): string | undefined {
+  const name = headers[header]?.toString() || undefined;
+  if (name && name.length > MAX_NAME)
+    throw new Failure('bad_request', `${header} is longer than ${MAX_NAME} characters.`);
+  return name;
+}
+
+function mayWait({ unlisted, tools }: Policy): boolean {
+  return (
+    unlisted === 'ask' ||
+    tools.some(({ risk, rules, paths }) => risk === 'irreversible' || rules.length + paths.length > 0)
+  );
+}
