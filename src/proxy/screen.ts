@@ -1,6 +1,8 @@
 import { planStart } from '../guards/plans.ts';
 import { Holdback } from '../repair/holdback.ts';
 
+const SETTLED_PLAN = 64;
+
 /** Sorts a model's text, as it comes, into what may be shown at once and what must wait for the reply's end. */
 export class TextScreen {
   /** What may be shown, so far. */
@@ -17,9 +19,12 @@ export class TextScreen {
 
   /** Answers the part that may be shown now. */
   push(text: string): string {
-    const start = !this.#holdsPlans ? -1 : this.plan === '' ? planStart(text) : 0;
-    if (start >= 0) this.plan += text.slice(start);
-    return this.#show(start < 0 ? text : text.slice(0, start));
+    if (!this.#holdsPlans) return this.#show(text);
+    // A backtick or a bracket at the end of a chunk may turn out to be prose, so a short start is judged again.
+    const pending = this.plan + text;
+    const start = this.plan.length > SETTLED_PLAN ? 0 : planStart(pending);
+    this.plan = start < 0 ? '' : pending.slice(start);
+    return this.#show(start < 0 ? pending : pending.slice(0, start));
   }
 
   /** Says that the text is no plan. Answers the part that may be shown now. */
