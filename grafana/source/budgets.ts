@@ -37,8 +37,8 @@ export const budgets = () =>
           colours: ['green', [1, 'red']],
         }),
         stat(
-          'Calls refused by a budget',
-          'In the time range, by run and session budgets too.',
+          'Calls over a budget',
+          'Refused or observed in the time range, for run and session budgets too.',
           orZero(total(metric('tool_calls_total', ['tenant', 'tool'], 'verdict="deny"', 'reason="budget"'), RANGE)),
           { colours: ['green', [1, 'orange']] },
         ).decimals(0),

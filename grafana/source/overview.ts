@@ -4,8 +4,12 @@ import { metric, orZero, perMinute, RANGE, ratio, total } from './promql.ts';
 
 const requests = metric('requests_total', ['tenant', 'model']);
 const calls = (...matchers: string[]) => metric('tool_calls_total', ['tenant', 'tool'], ...matchers);
-const allowed = calls('verdict="allow"');
-const refused = calls('verdict="deny"');
+const observed = (...matchers: string[]) => metric('observed_calls_total', ['tenant', 'tool'], ...matchers);
+const denied = calls('verdict="deny"');
+const sumOf = (counter: string) => `(${orZero(total(counter, RANGE))})`;
+// An observed verdict is counted as if it had been enforced, though its call went on. No tool stands for a whole reply.
+const dispatched = `${sumOf(calls('verdict="allow"'))} + ${sumOf(observed('tool!=""'))}`;
+const refused = `${sumOf(denied)} - ${sumOf(observed('verdict="deny"'))}`;
 const waiting = (...matchers: string[]) =>
   `max by (tenant, verdict) (${metric('approvals_waiting', ['tenant'], ...matchers)})`;
 
@@ -34,16 +38,16 @@ export const overview = () =>
     Traffic: [
       [
         stat('Requests', 'In the time range.', orZero(total(requests, RANGE))),
-        stat('Calls dispatched', 'Handed to the agent in the time range.', orZero(total(allowed, RANGE)), {
+        stat('Calls dispatched', 'Handed to the agent in the time range.', dispatched, {
           colours: ['green'],
         }).decimals(0),
-        stat('Calls refused', 'Kept from the agent in the time range.', orZero(total(refused, RANGE)), {
+        stat('Calls refused', 'Kept from the agent in the time range.', refused, {
           colours: ['green', [1, 'red']],
         }).decimals(0),
         stat(
           'Share refused',
           'Of the calls that were dispatched or refused.',
-          orZero(ratio(total(refused, RANGE), total(calls('verdict=~"allow|deny"'), RANGE))),
+          orZero(ratio(refused, `${dispatched} + ${refused}`)),
           { unit: 'percentunit', colours: ['green', [0.1, 'yellow'], [0.3, 'red']] },
         ),
         stat('Approvals waiting', 'Calls that wait for an operator now.', orZero(`sum(${waiting('verdict="ask"')})`), {
@@ -60,24 +64,24 @@ export const overview = () =>
         stacked('Requests a minute', 'By outcome, or by kind of failure.', {
           '{{outcome}}': perMinute(requests, 'outcome'),
         }),
-        stacked('Verdicts a minute', 'A call that waits gets a second verdict when it is decided.', {
+        stacked('Verdicts a minute', 'Enforced or observed. A call that waits gets a second verdict.', {
           '{{verdict}}': perMinute(calls(), 'verdict'),
         }),
       ],
     ],
     Refusals: [
       [
-        ranking('Top refusal reasons', 'In the time range.', '{{reason}}', `${total(refused, RANGE, 'reason')} > 0`, {
+        ranking('Top refusal reasons', 'Enforced or observed.', '{{reason}}', `${total(denied, RANGE, 'reason')} > 0`, {
           colours: ['red'],
         }),
-        ranking('Most refused tools', 'In the time range.', '{{tool}}', `${total(refused, RANGE, 'tool')} > 0`, {
+        ranking('Most refused tools', 'Enforced or observed.', '{{tool}}', `${total(denied, RANGE, 'tool')} > 0`, {
           colours: ['orange'],
         }),
         ranking(
           'Observed, not enforced',
           'What observe mode would have stopped in the time range.',
           '{{tool}}: {{verdict}}',
-          `${total(metric('observed_calls_total', ['tenant', 'tool']), RANGE, 'tool, verdict')} > 0`,
+          `${total(observed(), RANGE, 'tool, verdict')} > 0`,
           { colours: ['purple'] },
         ),
       ],

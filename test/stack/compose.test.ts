@@ -2,8 +2,9 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { ROOT } from '../install/workshop.ts';
 import { needs } from '../support/programs.ts';
-import { composeConfig, ROOT } from './compose.ts';
+import { composeConfig } from './compose.ts';
 
 const PINNED = /^[a-z/]+:v?\d+\.\d+\.\d+(-alpine)?$/;
 

@@ -1,8 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { devNull } from 'node:os';
-import { fileURLToPath } from 'node:url';
-
-export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+import { ROOT } from '../install/workshop.ts';
 
 /** The stack as Compose itself reads it on a machine with no settings, with these override files and variables. */
 export function composeConfig(overrides = [], variables = {}) {

@@ -5,8 +5,8 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { dashboards } from '../../grafana/source/dashboards.ts';
 import { createMetrics } from '../../src/telemetry/metrics.ts';
+import { ROOT } from '../install/workshop.ts';
 import { needs } from '../support/programs.ts';
-import { ROOT } from './compose.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 const alerts = parse(read('grafana/prometheus/alerts.yml'))
