@@ -29,7 +29,10 @@ const UNKNOWN: Route = {
 };
 
 /** The agents' port. Replies are written straight to Node's response, which costs far less than web streams. */
-export function createProxyApp(services: Services, origins: OriginOptions): Hono<{ Bindings: HttpBindings }> {
+export function createProxyApp(
+  services: Services,
+  origins: OriginOptions,
+): Pick<Hono<{ Bindings: HttpBindings }>, 'fetch'> {
   const checkOrigin = createOriginCheck(origins);
   const bodies = new BodyReader();
 
@@ -83,7 +86,11 @@ export function createProxyApp(services: Services, origins: OriginOptions): Hono
   });
   for (const route of ROUTES) app.on(route.method, route.path, ({ env }) => serve(route, env.incoming, env.outgoing));
   app.notFound(({ env }) => serve(UNKNOWN, env.incoming, env.outgoing));
-  return app;
+  // Hono answers HEAD with a copy of the response, which the adaptor would write a second time.
+  const head = async (answer: Response | Promise<Response>) => (await answer) && RESPONSE_ALREADY_SENT;
+  return {
+    fetch: (request, env) => (request.method === 'HEAD' ? head(app.fetch(request, env)) : app.fetch(request, env)),
+  };
 }
 
 /** Adds the CORS headers for an origin that has passed the check. True if that has answered a preflight. */
