@@ -46,4 +46,6 @@ export interface Conversation {
   /** Ollama ignores these two, so the proxy enforces them. Absent: the model is free. */
   toolChoice?: 'none' | 'required' | { name: string };
   singleCall?: boolean;
+  /** `settings.think` is a wish: a model that cannot think is asked without it. */
+  thinkIfAble?: boolean;
 }

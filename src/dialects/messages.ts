@@ -52,12 +52,14 @@ function readConversation(body: JsonObject): Conversation {
   const turns = checkCount(readEach(body, 'messages', LIMITS.messages, readMessage).flat(), 'messages');
   const tools = distinct(readEach(body, 'tools', LIMITS.tools, readTool));
   const { choice, singleCall } = readInside(body, 'tool_choice', readChoice);
+  const settings = readSettings(body);
   return present({
     model,
     messages: system ? [{ role: 'system', content: system }, ...turns] : turns,
     tools,
     stream: readBoolean(body, 'stream') ?? false,
-    settings: readSettings(body),
+    settings,
+    thinkIfAble: settings.think ? true : undefined,
     toolChoice: checkChoice(choice, tools),
     singleCall,
   });

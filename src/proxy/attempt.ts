@@ -68,7 +68,7 @@ export async function attempt(
   // A re-ask is streamed, so that its deadline is one of silence, and may not push the question out of the context.
   const stream = conversation.stream || reask !== undefined;
   try {
-    await callModel(exchange, need, usage, (cap, progress) => {
+    const ask: Parameters<typeof callModel>[3] = (cap, progress) => {
       const options = cap === undefined ? settings.options : { ...settings.options, num_predict: cap };
       const head = JSON.stringify({ model, stream, ...settings, options, truncate: reask ? false : settings.truncate });
       const body = `${head.slice(0, -1)},"messages":${history}${tools === '[]' ? '' : `,"tools":${tools}`}}`;
@@ -102,7 +102,14 @@ export async function attempt(
         }
         if (result.calls.length > MAX_CALLS || progress.characters > MAX_CHARACTERS) throw new Runaway();
       });
-    });
+    };
+    const askIfAble: typeof ask = (cap, progress) =>
+      ask(cap, progress).catch((error) => {
+        if (!(error instanceof OllamaError && error.text.endsWith('does not support thinking'))) throw error;
+        settings.think = undefined;
+        return ask(cap, progress);
+      });
+    await callModel(exchange, need, usage, conversation.thinkIfAble ? askIfAble : ask);
   } catch (error) {
     result.doneReason = '';
     if (error instanceof OllamaError && isParseError(error.text)) result.unparsed = true;

@@ -112,7 +112,7 @@ describe.each(DIALECTS)('reading $path', ({ path, dialect }) => {
         return;
       }
       accepted++;
-      const { toolChoice, singleCall, settings, ...rest } = conversation;
+      const { toolChoice, singleCall, thinkIfAble, settings, ...rest } = conversation;
       expect(native.read({ ...rest, ...settings }).conversation).toMatchObject(rest);
     });
     fc.assert(property, { seed: 11, numRuns: 1500 });
