@@ -20,16 +20,19 @@ export function screenInput(policy: Policy, messages: readonly Message[]): Scree
   const { input } = policy;
   if (!input) return undefined;
   const at = messages.findLastIndex(({ role }) => role !== 'system' && role !== 'developer');
+  // Chat completions makes a message of each part, so all the user's messages in a row are judged.
+  const before = messages.findLastIndex(({ role }, i) => i <= at && role !== 'user');
   // After a plan, a user message is the tool's result.
-  const message = plansAsCalls(policy, messages.slice(Math.max(0, at - 1), at + 1)).at(-1);
-  if (message?.role !== 'user') return undefined;
-  const { content } = message;
-  const hasImages = Boolean(message.images?.length);
+  const parts = plansAsCalls(policy, messages.slice(Math.max(0, before), at + 1)).filter(({ role }) => role === 'user');
+  if (parts.length === 0) return undefined;
+  const content = parts.map((part) => part.content).join('\n');
+  const hasImages = parts.some((part) => part.images?.length);
 
   if (input.empty !== undefined && !hasImages && BLANK.test(content)) {
     return { reply: input.empty, rule: 'input.empty', refused: true };
   }
-  if (input.maxLength !== undefined && isLonger(content, input.maxLength)) {
+  const { maxLength } = input;
+  if (maxLength !== undefined && parts.some((part) => isLonger(part.content, maxLength))) {
     const reply = input.tooLong ?? `That message is too long. Please keep it to ${input.maxLength} characters.`;
     return { reply, rule: 'input.maxLength', refused: true };
   }

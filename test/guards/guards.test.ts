@@ -37,6 +37,13 @@ input:
     expect(screen({ ...user(''), images: ['aGk='] })).toBeUndefined();
   });
 
+  test('judges every part of a message', () => {
+    const image = { ...user(''), images: ['aGk='] };
+    expect(screen(system('Be brief.'), user('password'), image)?.reply).toBe('No passwords.');
+    expect(screen(user('x'.repeat(31)), image)?.rule).toBe('input.maxLength');
+    expect(screen(user('Is redis up?'), user(''))).toBeUndefined();
+  });
+
   test('judges only a message that has just arrived', () => {
     expect(screen(user('password'), system('Be brief.'))?.refused).toBe(true);
     expect(screen(user('password'), assistant('No passwords.'), user('Fine'))).toBeUndefined();
