@@ -38,6 +38,7 @@ describe('whole tokens', () => {
     ['widget,12,300,ok', 300],
     ['at 2025-03-12T10:00:00Z', '2025-03-12'],
     ['Write to <Bob@X.com>.', 'bob@x.com'],
+    ['I am user_7557@example.com', 'user_7557'],
     ['I am Mary Ann Lee', 'Ann Lee'],
     [String.raw`open C:\new\table.txt`, String.raw`C:\new\table.txt`],
   ])('%s grounds %s', (text, value) => expect(passes(value, [user(text)])).toBe(true));
@@ -61,6 +62,7 @@ describe('whole tokens', () => {
     ['bob@x.com.evil.org', 'bob@x.com'],
     ['jim.bob@x.com', 'bob@x.com'],
     ['jim+bob@x.com', 'bob@x.com'],
+    ['bob@x.com', 'x.com'],
     ['josé', 'jos'],
     ['anything', ''],
     ['anything', '#'],
