@@ -1,9 +1,10 @@
 import type { Message } from '../conversation/conversation.ts';
 import type { Delta, Usage } from '../conversation/reply.ts';
-import { isObject, type Json, withinDepth } from '../json/json.ts';
-import { OllamaError } from '../ollama/upstream.ts';
+import { asText, isObject, type Json, type JsonObject, VALUE_BYTES, withinDepth } from '../json/json.ts';
+import { COPIES, OllamaError } from '../ollama/upstream.ts';
 import { isParseError } from '../repair/parse-errors.ts';
 import type { ModelReply } from '../repair/reply.ts';
+import { append } from '../text/append.ts';
 import type { Exchange } from './exchange.ts';
 import { TextScreen } from './screen.ts';
 import { callModel, labelsOf, requestedCap } from './usage.ts';
@@ -45,7 +46,11 @@ export async function attempt(
 ): Promise<Attempt> {
   const { conversation, policy, offer, services, client } = exchange;
   const { model, settings, toolChoice } = conversation;
-  const text = new TextScreen(policy.repair ? offer.names : [], policy.plans !== undefined);
+  // Text that the client has bound to a schema of its own is an answer, whatever it looks like.
+  const text = new TextScreen(
+    policy.repair && !isObject(settings.format) ? offer.names : [],
+    policy.plans !== undefined,
+  );
   const result: Attempt = {
     text,
     thinking: '',
@@ -82,7 +87,8 @@ export async function attempt(
         const content = typeof message.content === 'string' ? message.content : '';
         const thinking = typeof message.thinking === 'string' ? message.thinking : '';
         progress.characters += content.length + thinking.length;
-        result.thinking += thinking;
+        client?.hold(weightOf(chunk, content, thinking));
+        result.thinking = append(result.thinking, thinking);
         onDelta({ content: text.push(content), thinking });
         for (const entry of Array.isArray(message.tool_calls) ? message.tool_calls : []) {
           const call = isObject(entry) && isObject(entry.function) ? entry.function : {};
@@ -118,16 +124,25 @@ export async function attempt(
   return result;
 }
 
+/** The memory that a reply keeps of one chunk. */
+export function weightOf({ logprobs }: JsonObject, content: string, thinking: string): number {
+  return (
+    COPIES * (content.length + thinking.length) + (Array.isArray(logprobs) ? 8 * VALUE_BYTES * logprobs.length : 0)
+  );
+}
+
 /** The log probabilities, if they spell nothing but the reply's text. They would give away a call that was dropped. */
 export function safeLogprobs({
   logprobs,
   text,
   thinking,
 }: Pick<Attempt, 'logprobs' | 'text' | 'thinking'>): Json[] | undefined {
-  if (logprobs.length === 0) return undefined;
+  if (logprobs.length === 0 || !withinDepth(logprobs)) return undefined;
   const bytes = logprobs
     .filter(isObject)
-    .map(({ bytes, token }) => (Array.isArray(bytes) ? Buffer.from(bytes as number[]) : Buffer.from(`${token}`)));
+    .map(({ bytes, token }) =>
+      Array.isArray(bytes) ? Buffer.from(bytes.filter((byte) => typeof byte === 'number')) : Buffer.from(asText(token)),
+    );
   const bare = (words: string) => words.replace(/<\/?think>|<\|\w{1,30}\|>|\s|\ufffd/g, '');
   return bare(thinking + text.shown + text.held).includes(bare(Buffer.concat(bytes).toString())) ? logprobs : undefined;
 }
