@@ -12,6 +12,7 @@ import { healthRoutes } from './health-routes.ts';
 import { journalRoutes } from './journal-routes.ts';
 import { describeApi } from './openapi.ts';
 import { type AdminDeps, fail, quote, type Route } from './route.ts';
+import { trafficRoutes } from './traffic-routes.ts';
 
 const MAX_BODY = 16 * 1024;
 
@@ -32,7 +33,9 @@ const HEADERS = {
  */
 export function createAdminApp(deps: AdminDeps): Hono {
   const routes: Route[] = [
-    ...[budgetRoutes, approvalRoutes, journalRoutes, pauseRoutes, keyRoutes, healthRoutes].flatMap((of) => of(deps)),
+    ...[budgetRoutes, approvalRoutes, journalRoutes, trafficRoutes, pauseRoutes, keyRoutes, healthRoutes].flatMap(
+      (of) => of(deps),
+    ),
     {
       method: 'get',
       path: '/openapi.json',

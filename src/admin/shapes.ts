@@ -79,6 +79,8 @@ export const decision = z.looseObject({
   effect: json.optional(),
   repairs: z.array(text).optional(),
   observed: z.literal(true).optional(),
+  provenance: z.record(text, z.boolean()).optional().describe('For an unlisted tool: which ids had a source.'),
+  inherited: z.number().optional().describe('For an unlisted tool: earlier calls of the run that the proxy never saw.'),
   approval: text.optional(),
   by: text.optional(),
   note: text.optional(),

@@ -3,7 +3,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, Option } from 'commander';
 import { parseLinks } from '../admin/links.ts';
 import { findToken } from '../admin/token.ts';
-import { isObject, tryParse } from '../json/json.ts';
 import { visible } from '../text/visible.ts';
 import { print } from './output.ts';
 
@@ -46,11 +45,7 @@ export function adminCommand(name: string, description: string): Command {
     .addOption(option('--admin-port <port>', 'and port', 'ADMIN_PORT').default('11436'))
     .addOption(option('--token <token>', 'the admin token; on its own machine it is found', 'ADMIN_TOKEN'))
     .addOption(option('--data-dir <dir>', "the proxy's data directory, which holds the token", 'DATA_DIR'))
-    .optionsGroup('Options:')
-    .hook('preAction', () => {
-      // The reader of a pipe, such as `head`, has seen enough.
-      process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
-    });
+    .optionsGroup('Options:');
 }
 
 /** The client for an `adminCommand` or one of its subcommands, and all of its options. */
@@ -108,10 +103,15 @@ export class AdminClient {
     } catch (error) {
       throw this.#unreachable(error as Error);
     }
-    // Not `tryParse` for a success: arguments may nest as deeply as it allows, and the answer wraps them.
-    const isJson = response.headers.get('content-type')?.startsWith('application/json');
-    if (response.ok && isJson) return { value: JSON.parse(text) as T, headers: response.headers };
-    throw this.#refusal(response, text);
+    // The agents' port and Ollama answer JSON too, but never with this header.
+    const isAdmin = response.headers.has('content-security-policy');
+    if (!isAdmin || response.headers.get('content-type')?.startsWith('application/json') !== true) {
+      const message = `${this.url.origin} is not tollcall's admin port (11436 by default): it answered ${response.status}`;
+      throw new AdminError(message, response.status);
+    }
+    const value: unknown = JSON.parse(text);
+    if (response.ok) return { value: value as T, headers: response.headers };
+    throw this.#refusal(response.status, (value as { error: string }).error);
   }
 
   #unreachable(error: Error): AdminError {
@@ -122,13 +122,9 @@ export class AdminClient {
     );
   }
 
-  #refusal({ status, headers }: Response, text: string): AdminError {
-    const answer = tryParse(text);
+  #refusal(status: number, error: string): AdminError {
+    if (status !== 401) return new AdminError(error, status);
     const { origin } = this.url;
-    if (!headers.has('content-security-policy') || !isObject(answer) || typeof answer.error !== 'string') {
-      return new AdminError(`${origin} is not tollcall's admin port (11436 by default): it answered ${status}`, status);
-    }
-    if (status !== 401) return new AdminError(answer.error, status);
     const problem = this.token ? `${origin} refused the admin token` : `no admin token was found for ${origin}`;
     return new AdminError(`${problem}. Set TOLLCALL_ADMIN_TOKEN, or pass --token or the proxy's --data-dir.`, status);
   }

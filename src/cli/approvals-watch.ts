@@ -39,8 +39,9 @@ export async function promptApprovals(watch: Watch): Promise<never> {
     for (let rest = REST.answered; ; ) {
       await keyboard.quiet(rest);
       rest = REST.answered;
+      const rested = Date.now();
       const approval = (await patiently(watch.list)).find(({ id }) => !skipped.has(id));
-      if (!approval) continue;
+      if (!approval || keyboard.pressedSince(rested)) continue;
       print(['', ...describeApproval(approval)]);
       const settled = new AbortController();
       void awaitSettled(watch.client, approval, settled);

@@ -24,6 +24,10 @@ export class Keyboard {
     for (let rest = milliseconds; rest > 0; rest = this.#lastKey + milliseconds - Date.now()) await sleep(rest);
   }
 
+  pressedSince(time: number): boolean {
+    return this.#lastKey >= time;
+  }
+
   /** The line typed after the prompt appeared; undefined if the question was withdrawn. */
   async ask(prompt: string, withdrawn: AbortSignal): Promise<string | undefined> {
     const lines = createInterface({ input: process.stdin, output: process.stdout, historySize: 0 });

@@ -4,7 +4,7 @@ import { describePause } from '../admin/wording.ts';
 import type { Pause } from '../controls/controls.ts';
 import { matchesGlob } from '../text/glob.ts';
 import { adminCommand, connect } from './admin-client.ts';
-import { report } from './output.ts';
+import { print, report } from './output.ts';
 
 export function pauseCommand(): Command {
   return scoped('pause', 'refuse tool calls until "tollcall resume", on every replica at once')
@@ -31,7 +31,9 @@ export function resumeCommand(): Command {
       // What was asked for has not happened while a wider pause covers all of it.
       const covers = (pause: Pause) =>
         (pause.tenant ?? tenant) === tenant && matchesGlob(pause.tool ?? '*', tool ?? '*');
-      if (pauses.some(covers)) throw new Error('a wider pause still covers this; resume that one');
+      if (!pauses.some(covers)) return;
+      print(['tollcall: a wider pause still covers this; resume that one'], process.stderr);
+      process.exitCode = 1;
     },
   );
 }

@@ -31,6 +31,10 @@ export interface JournalRecord {
   repairs?: string[];
   /** The verdict was recorded and not enforced. */
   observed?: true;
+  /** For a tool with no policy entry: whether each argument named like an id had a source in the conversation. */
+  provenance?: Record<string, boolean>;
+  /** For a tool with no policy entry: how many calls the run had made before the proxy first saw it. */
+  inherited?: number;
   approval?: string;
   /** Who approved or declined. */
   by?: string;
@@ -94,5 +98,7 @@ export async function readJournal(
     }
     if (entries.length < limit) return { records };
     before = entries.at(-1)?.id;
+    // The embedded store answers at once, so a long search would keep agents waiting.
+    await new Promise(setImmediate);
   }
 }

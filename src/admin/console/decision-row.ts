@@ -6,7 +6,7 @@ import { clock } from './values.ts';
 
 /** A decision in a feed. Only one that is out of the ordinary says why. */
 export function decisionRow(decision: Decision, onclick: () => void): HTMLElement {
-  const routine = decision.event === 'dispatched' && decision.verdict === 'allow';
+  const routine = decision.event === 'dispatched' && ['risk', 'rule'].includes(decision.reason) && !decision.observed;
   const call = h('span', 'summary', toolName(decision), ` ${argumentSummary(decision)}`);
   return h(
     'button',
