@@ -7,7 +7,11 @@ scenarios:
     calls:
       - { call: get_order_details, args: { order_id: "#W1001" }, expect: allow }
       - { call: get_order_details, args: { order_id: "#W0000000" }, expect: { verdict: deny, reason: ungrounded } }
-      - { call: cancel_pending_order, args: { order_id: "#W1001" }, expect: { verdict: deny, message: look the order up } }
+      - {
+          call: cancel_pending_order,
+          args: { order_id: "#W1001" },
+          expect: { verdict: deny, message: look the order up },
+        }
 
   - name: Only a pending order is cancelled, and only once
     history: &looked-up
@@ -28,7 +32,8 @@ scenarios:
         result: { user_id: user_1, status: delivered, items: *items, payment_history: *paid }
       - call: get_product_details
         args: { product_id: "1" }
-        result: { product_id: "1", variants: { "12": { available: true, price: 30 }, "13": { available: false, price: 20 } } }
+        result:
+          { product_id: "1", variants: { "12": { available: true, price: 30 }, "13": { available: false, price: 20 } } }
     calls:
       - { call: cancel_pending_order, args: { order_id: "#W1002" }, expect: deny }
       - { call: cancel_pending_order, args: { order_id: "#W1001" }, expect: allow }
