@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { type Dispatcher, Pool } from 'undici';
 import { Failure } from '../conversation/failure.ts';
-import { isObject, type JsonObject, tryParse } from '../json/json.ts';
+import { asText, countValues, isObject, type Json, type JsonObject, tryParse, VALUE_BYTES } from '../json/json.ts';
 import { formatDuration } from '../text/duration.ts';
 import { randomId } from '../text/id.ts';
 import { clip } from '../text/visible.ts';
@@ -10,6 +10,11 @@ import { clip } from '../text/visible.ts';
 /** The most that is read of one answer, and of one that is passed on in chunks, of one chunk. */
 const MAX_ANSWER = 256 * 1024 * 1024;
 const MAX_LINE = 32 * 1024 * 1024;
+const MAX_LINE_VALUES = 2_000_000;
+/** Longer than a chunk that holds one token. */
+const LONG_LINE = 1024;
+/** Bytes of memory for each byte that passes through: as text of two bytes a character, parsed, and written again. */
+export const COPIES = 6;
 
 /** Whoever the answer is for. Ollama is stopped when they leave, and slowed to the pace at which they read. */
 export interface Reader {
@@ -17,6 +22,8 @@ export interface Reader {
   onLeave(listener: (() => void) | undefined): void;
   /** Sends on what the last chunks gave. False if the reader is behind: `resume` is then called when it catches up. */
   flush(resume: () => void): boolean;
+  /** Counts memory that is kept for the reader until its request ends. Throws a `Failure` if there is no room. */
+  hold(bytes: number): void;
 }
 
 export interface UpstreamRequest {
@@ -53,12 +60,12 @@ export class Upstream {
   readonly #pool: Pool;
   readonly #prefix: string;
   readonly #headers: string[];
-  readonly #silence: number;
+  readonly silence: number;
 
   constructor(url: URL, silence: number) {
     this.#prefix = url.pathname.replace(/\/$/, '');
     this.url = url.origin + this.#prefix;
-    this.#silence = silence;
+    this.silence = silence;
     this.#pool = new Pool(url.origin, { headersTimeout: 0, bodyTimeout: 0, connectTimeout: 10_000 });
     this.#headers = ['content-type', 'application/json', 'via', this.via];
     if (url.username) {
@@ -74,8 +81,13 @@ export class Upstream {
     let rest = '';
     const read = (line: string) => {
       if (line === '') return;
+      if (line.length > LONG_LINE) {
+        const values = countValues(line);
+        if (values > MAX_LINE_VALUES) throw tooLarge();
+        request.reader?.hold(line.length + VALUE_BYTES * values);
+      }
       const chunk = parseLine(line);
-      if (chunk.error) throw new OllamaError(500, clip(String(chunk.error), 1000));
+      if (chunk.error) throw new OllamaError(500, clip(messageOf(chunk.error) || 'it gave no reason', 1000));
       onChunk(chunk);
     };
     await this.send(
@@ -93,6 +105,7 @@ export class Upstream {
         }
         rest += text.slice(start);
         if (rest.length > MAX_LINE) throw tooLarge();
+        if (rest.length > LONG_LINE) request.reader?.hold(2 * (text.length - start));
       },
     );
     if (status !== 200) throw errorOf(status, rest);
@@ -113,6 +126,7 @@ export class Upstream {
         parts.push(data);
         size += data.length;
         if (size > MAX_ANSWER) throw tooLarge();
+        request.reader?.hold(2 * data.length);
       },
     );
     const text = Buffer.concat(parts).toString();
@@ -122,7 +136,7 @@ export class Upstream {
 
   /** The answer as it comes, whatever its status. */
   send(
-    { path, body, method = body === undefined ? 'GET' : 'POST', silence = this.#silence, reader }: UpstreamRequest,
+    { path, body, method = body === undefined ? 'GET' : 'POST', silence = this.silence, reader }: UpstreamRequest,
     onStart: (status: number, type: string | undefined) => void,
     onData: (data: Buffer) => void,
   ): Promise<void> {
@@ -144,7 +158,11 @@ export class Upstream {
         if (controller?.paused) return end(new ReaderLeft());
         end(new Failure('upstream_timeout', `Ollama at ${this.url} sent nothing for ${formatDuration(silence)}.`));
       }, silence);
-      const resume = () => controller?.resume();
+      const resume = () => {
+        if (ended) return;
+        timer.refresh();
+        controller?.resume();
+      };
       reader?.onLeave(() => end(new ReaderLeft()));
       if (ended) return;
       this.#pool.dispatch(
@@ -204,9 +222,12 @@ function parseLine(line: string): JsonObject {
 
 function errorOf(status: number, body: string): OllamaError {
   const parsed = tryParse(body);
-  const error = isObject(parsed) ? parsed.error : undefined;
-  const message = isObject(error) ? error.message : error;
-  return new OllamaError(status, clip(typeof message === 'string' ? message : body.trim() || `status ${status}`, 1000));
+  const message = isObject(parsed) && messageOf(parsed.error);
+  return new OllamaError(status, clip(message || body.trim() || `status ${status}`, 1000));
+}
+
+function messageOf(error: Json | undefined): string {
+  return asText(isObject(error) ? error.message : error);
 }
 
 function tooLarge(): Failure {

@@ -7,9 +7,9 @@ import type { Client } from './client.ts';
 import type { Exchange } from './exchange.ts';
 import { noUsage } from './usage.ts';
 
-/** The least silence that a re-ask is allowed. It is short after a parse error, which can hang Ollama's runner. */
+/** The least silence that a re-ask is allowed, and the least after which a parse error is taken to have hung the model. */
 const REASK_SILENCE = 120_000;
-const SILENCE_AFTER_PARSE_ERROR = 15_000;
+const HUNG_AFTER = 5000;
 
 /** Asks the model, again if need be, and makes one stream of the attempts' words. */
 export class Questioner {
@@ -19,7 +19,8 @@ export class Questioner {
   #messages: readonly Message[];
   /** How many of the messages are the client's. */
   #given: number;
-  #reask: { silence: number; afterParseError: boolean } | undefined;
+  #isReask = false;
+  #mayBeHung = false;
   #slowest = 0;
   /** How much of the current attempt's words has been streamed. */
   #streamed = { content: 0, thinking: 0 };
@@ -34,39 +35,39 @@ export class Questioner {
   /** A re-ask that cannot be made, or is not answered in time, is no error: the refusal before it stands. */
   async ask(): Promise<Attempt | 'gave_up' | 'over_budget'> {
     const exchange = this.#exchange;
-    const reask = this.#reask;
+    const { catalog, metrics, log } = exchange.services;
     const started = performance.now();
     this.startOver();
     try {
-      const question = {
-        messages: this.#messages,
-        reask,
-        onDelta: (delta: Delta) => this.#stream(delta, !this.#holdsText),
-      };
-      return await attempt(exchange, question, this.usage);
-    } catch (error) {
-      if (!reask || !(error instanceof Failure)) throw error;
-      if (error.kind === 'over_budget') return 'over_budget';
-      if (/context length/.test(error.message) && this.#dropEarlierRuns()) return await this.ask();
-      if (error.kind !== 'store_unavailable') exchange.services.metrics.upstreamFailures.inc({ kind: error.kind });
-      exchange.services.log.warn({ kind: error.kind }, 'a re-ask failed');
-      if (error.kind === 'upstream_timeout' && reask.afterParseError) this.#unload();
-      return 'gave_up';
-    } finally {
+      const reask = this.#isReask ? { silence: this.#silence } : undefined;
+      const onDelta = (delta: Delta) => this.#stream(delta, !this.#holdsText);
+      const answer = await attempt(exchange, { messages: this.#messages, reask, onDelta }, this.usage);
       this.#slowest = Math.max(this.#slowest, performance.now() - started);
+      this.#mayBeHung = answer.unparsed && !catalog.hangsOnParseErrors;
+      if (answer.unparsed && catalog.hangsOnParseErrors) await catalog.unload(exchange.conversation.model);
+      return answer;
+    } catch (error) {
+      if (!this.#isReask || !(error instanceof Failure)) throw error;
+      if (error.kind === 'over_budget') return 'over_budget';
+      if (/context length/.test(error.message) && this.#dropEarlierRuns()) return this.ask();
+      if (error.kind !== 'store_unavailable') metrics.upstreamFailures.inc({ kind: error.kind });
+      log.warn({ kind: error.kind }, 'a re-ask failed');
+      if (error.kind !== 'upstream_timeout' || !this.#mayBeHung) return 'gave_up';
+      this.#mayBeHung = false;
+      return (await catalog.freeHungModel(exchange.conversation.model)) ? this.ask() : 'gave_up';
     }
   }
 
   /** Adds what the model is to be told before it is asked again. */
-  tell(feedback: Message[], afterParseError: boolean): void {
-    const { policy } = this.#exchange;
-    const least = afterParseError ? SILENCE_AFTER_PARSE_ERROR : REASK_SILENCE;
-    this.#reask = {
-      silence: policy.limits.reaskTimeout ?? Math.max(least, Math.ceil(4 * this.#slowest)),
-      afterParseError,
-    };
-    this.#messages = [...this.#messages, ...redact(policy, feedback)];
+  tell(feedback: Message[]): void {
+    this.#isReask = true;
+    this.#messages = [...this.#messages, ...redact(this.#exchange.policy, feedback)];
     this.#client.keepAlive();
+  }
+
+  get #silence(): number {
+    const least = this.#mayBeHung ? HUNG_AFTER : REASK_SILENCE;
+    return this.#exchange.policy.limits.reaskTimeout ?? Math.max(least, Math.ceil(4 * this.#slowest));
   }
 
   /** The words that follow are not those of the attempt before. */
@@ -106,18 +107,12 @@ export class Questioner {
 
   /** Makes room for a re-ask in a full context. The system prompt, the question and the work on it stay. */
   #dropEarlierRuns(): boolean {
-    const question = this.#messages.slice(0, this.#given).findLastIndex(({ role }) => role === 'user');
+    let question = this.#messages.slice(0, this.#given).findLastIndex(({ role }) => role === 'user');
+    while (this.#messages[question - 1]?.role === 'user') question--;
     const kept = this.#messages.filter(({ role }, at) => at >= question || role === 'system');
     const dropped = this.#messages.length - kept.length;
     this.#messages = kept;
     this.#given -= dropped;
     return dropped > 0;
-  }
-
-  /** Only unloading frees a runner that a parse error has hung. */
-  #unload(): void {
-    const { services, conversation } = this.#exchange;
-    const body = JSON.stringify({ model: conversation.model, keep_alive: 0 });
-    services.upstream.text({ path: '/api/chat', body, silence: REASK_SILENCE }).catch(() => {});
   }
 }

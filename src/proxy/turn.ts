@@ -100,7 +100,7 @@ export class Turn {
       const reason = this.#latest.find((refusal) => refusal.reason !== 'sibling')?.reason ?? 'queued';
       exchange.services.metrics.reasks.inc({ ...labelsOf(exchange), reason });
       await exchange.save();
-      this.#questioner.tell(feedback, attempt?.unparsed === true);
+      this.#questioner.tell(feedback);
     }
   }
 

@@ -81,13 +81,12 @@ function steps.commit(t)
     local state = meters[key] or { meter(key) }
     meters[key] = state
     if amount < 0 then
-      local held = state[bucket] or tonumber(call('HGET', key, bucket)) or 0
-      amount = math.max(amount, -held)
-      state[bucket], charge[3] = held + amount, text(amount)
+      amount = math.max(amount, -((tonumber(call('HGET', key, bucket)) or 0) + (state[bucket] or 0)))
+      charge[3] = text(amount)
     elseif limit and state[1] + amount > limit then
       return { i - 1, text(state[1]), state[2] < math.huge and text(state[2]) or text(now) }
     end
-    state[1] = state[1] + amount
+    state[1], state[bucket] = state[1] + amount, (state[bucket] or 0) + amount
     if amount == 0 then charge[3] = false else state[2], state.changed = math.min(state[2], tonumber(bucket)), true end
   end
   if t.dryRun then return 'ok' end
