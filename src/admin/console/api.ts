@@ -59,6 +59,6 @@ async function request<T>(method: string, target: string, body?: object, bearer 
     if (!response.ok) throw new ApiError(`${value.error}`, response.status);
     return { value: value as T, headers: response.headers };
   } catch (error) {
-    throw error instanceof ApiError ? error : new ApiError('tollcall does not answer', 0);
+    throw error instanceof ApiError ? error : new ApiError('the proxy does not answer', 0);
   }
 }

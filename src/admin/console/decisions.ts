@@ -32,7 +32,8 @@ export class DecisionsView implements View {
   #journal = new Journal({}, SIZE);
   #rows = new Map<string, HTMLElement>();
   #timeline: Timeline | undefined;
-  #selected: HTMLElement | undefined;
+  /** The id of the decision whose run is open. */
+  #selected = '';
   #pointedAt = 0;
 
   readonly keys = {
@@ -94,18 +95,19 @@ export class DecisionsView implements View {
     const filtered = Object.values(this.#filters).some(({ value }) => value !== '');
     const end = decisions.length === 0 ? [filtered ? this.#noMatch : this.#none] : hasOlder ? [this.#older] : [];
     arrange(this.#feed, [...this.#rows.values(), ...end]);
+    this.#select(this.#selected);
   }
 
   #move(by: 1 | -1): void {
     const rows = [...this.#rows.values()];
-    const row = rows[Math.max(0, rows.indexOf(this.#selected ?? this.#feed) + by)];
+    const row = rows[Math.max(0, [...this.#rows.keys()].indexOf(this.#selected) + by)];
     row?.focus();
     row?.click();
   }
 
   /** Shows the timeline of the decision's run. */
   open(decision: Decision): void {
-    this.#select(this.#rows.get(decision.id));
+    this.#select(decision.id);
     const timeline = new Timeline(decision, decision.id);
     this.#timeline = timeline;
     const title = h(
@@ -136,16 +138,15 @@ export class DecisionsView implements View {
   }
 
   #close(): void {
-    this.#selected?.focus();
-    this.#select(undefined);
+    this.#rows.get(this.#selected)?.focus();
+    this.#select('');
     this.#timeline = undefined;
     this.#panel.hidden = true;
   }
 
-  #select(row: HTMLElement | undefined): void {
-    if (this.#selected) this.#selected.ariaCurrent = null;
-    if (row) row.ariaCurrent = 'true';
-    this.#selected = row;
+  #select(selected: string): void {
+    this.#selected = selected;
+    for (const [id, row] of this.#rows) row.ariaCurrent = id === selected ? 'true' : null;
   }
 }
 

@@ -12,7 +12,7 @@ export class Idle {
   readonly element = h(
     'div',
     'idle',
-    emptyState('Nothing is waiting', "A call that asks or is held appears here, and this tab's title counts it."),
+    emptyState('Nothing is waiting', 'A call that asks or is held appears here.'),
     this.#latest,
   );
   readonly #explain: (decision: Decision) => void;
