@@ -13,6 +13,7 @@ export function serveCommand(): Command {
     .addOption(flag('--admin-host <address>', 'where the console, admin API and metrics listen').default('127.0.0.1'))
     .addOption(flag('--admin-port <port>', 'the admin port').argParser(parsePort).default(11436))
     .addOption(flag('--allow-anonymous', 'serve clients with no key beyond loopback, while there are no tenants'))
+    .addOption(flag('--record', 'keep the latest conversations that led to calls, for `tollcall replay`'))
     .addOption(
       flag('--allowed-hosts <names>', 'more Host names to accept, with commas between')
         .argParser(parseList)
@@ -50,6 +51,7 @@ async function serve(flags: Flags, command: Command): Promise<void> {
       policy: flags.policy || undefined,
       adminToken: process.env.TOLLCALL_ADMIN_TOKEN || undefined,
       allowAnonymous: isOn(command, 'allowAnonymous', process.env.TOLLCALL_ALLOW_ANONYMOUS),
+      record: isOn(command, 'record', process.env.TOLLCALL_RECORD),
     },
     log,
   );

@@ -21,6 +21,11 @@ export function substitute(written: string, env: Environment, onUnset: (name: st
   });
 }
 
+/** How to write `text` so that `substitute` gives it back. */
+export function escapeVariables(text: string): string {
+  return text.replace(VARIABLE, (variable) => `$${variable}`);
+}
+
 /** The number or boolean that a value spells, if it was written as one variable and nothing else. */
 export function typed(written: string, value: string): string | number | boolean {
   if (written.match(VARIABLE)?.[0] !== written) return value;

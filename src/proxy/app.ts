@@ -7,9 +7,10 @@ import { native } from '../dialects/native.ts';
 import { OllamaError, ReaderLeft } from '../ollama/upstream.ts';
 import { StoreError } from '../store/store.ts';
 import { keysOf, tenantOf, unauthorized } from './access.ts';
-import { BodyReader } from './body.ts';
+import { readBody } from './body.ts';
 import { Client } from './client.ts';
 import { createOriginCheck, type OriginOptions } from './origins.ts';
+import { Room } from './room.ts';
 import { ROUTES, type Route } from './routes.ts';
 import { noteStoreFailure, type Services } from './services.ts';
 import type { Visit } from './visit.ts';
@@ -34,12 +35,15 @@ export function createProxyApp(
   origins: OriginOptions,
 ): Pick<Hono<{ Bindings: HttpBindings }>, 'fetch'> {
   const checkOrigin = createOriginCheck(origins);
-  const bodies = new BodyReader();
+  const room = new Room();
 
   /** Checks who is asking, runs the route, and is the one place where errors become responses. */
   async function serve(route: Route, request: IncomingMessage, response: ServerResponse): Promise<Response> {
     const started = performance.now();
-    const client = new Client(response, route.dialect);
+    const client = new Client(response, route.dialect, room);
+    if (services.draining()) response.shouldKeepAlive = false;
+    const routeLabel = route.path.replace(/\{.*/, '');
+    const trace = services.traces?.request(request.method ?? '', routeLabel, request.headers);
     let visit: Visit | undefined;
     let outcome: string;
     try {
@@ -63,18 +67,27 @@ export function createProxyApp(
         if (services.controls.state !== controls && tenantOf(services, policy, keys)?.name !== tenant.name)
           throw unauthorized(keys);
       };
-      const body = () => bodies.read(request, response);
-      visit = { services, request, response, path: path || '/', client, policy, tenant, checkKey, body };
+      const body = () => readBody(request, client);
+      visit = { services, request, response, path: path || '/', client, policy, tenant, checkKey, body, trace };
       outcome = await route.handler(visit);
     } catch (error) {
       // What the request used is settled before the client hears, so that its next one finds the room.
       await visit?.exchange?.save();
       outcome = error instanceof ReaderLeft ? 'client_left' : fail(services, client, error);
+      // One that has only stopped reading is still connected.
+      if (error instanceof ReaderLeft) response.destroy();
     }
     const { metrics } = services;
     const tenant = visit?.tenant.name ?? '';
     const exchange = visit?.exchange;
-    metrics.requests.inc({ tenant, model: exchange?.modelLabel ?? '', route: route.path.replace(/\{.*/, ''), outcome });
+    metrics.requests.inc({ tenant, model: exchange?.modelLabel ?? '', route: routeLabel, outcome });
+    trace?.end({
+      status: response.statusCode,
+      outcome,
+      tenant,
+      session: exchange?.session.name,
+      run: exchange?.run.name,
+    });
     if (exchange)
       metrics.overhead.observe({ tenant }, Math.max(0, performance.now() - started - exchange.elsewhere) / 1000);
     return RESPONSE_ALREADY_SENT;

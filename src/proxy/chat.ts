@@ -11,6 +11,7 @@ export function chat(dialect: Dialect): Handler {
     visit.client.speak(writer, conversation.stream && conversation.messages.length > 0);
     const exchange = await begin(visit, conversation, bytes);
     await checkModel(visit.services, visit.policy, visit.tenant, conversation.model);
+    visit.services.traffic.noteTools(exchange.offer.tools);
     return new Turn(exchange, visit.client).run();
   };
 }

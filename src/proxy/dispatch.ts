@@ -9,7 +9,7 @@ import { callId, newReplyId } from '../sessions/ids.ts';
 import { merge, type Transaction } from '../store/store.ts';
 import type { Exchange } from './exchange.ts';
 import type { Proposal } from './proposal.ts';
-import { count, entryFor, inUnits, toolLabel } from './record.ts';
+import { cluesOf, count, entryFor, inUnits, toolLabel } from './record.ts';
 
 /** A decision as it stands after any wait. */
 export interface Cleared extends Decision {
@@ -59,6 +59,7 @@ export async function dispatch(
           approval,
           by,
           repairs: repairs?.length ? repairs : undefined,
+          ...cluesOf(exchange, call),
         };
         return entryFor(exchange, 'dispatched', call, recorded[i] ?? decision, {
           ...details,

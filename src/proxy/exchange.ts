@@ -10,6 +10,7 @@ import { type Anchor, leaveTicket } from '../sessions/recognise.ts';
 import { type LastReply, Session } from '../sessions/session.ts';
 import { commitInTime } from '../store/commit.ts';
 import { type Fields, merge, StoreError, type Transaction } from '../store/store.ts';
+import type { RequestTrace } from '../telemetry/traces.ts';
 import type { Client } from './client.ts';
 import { type Offer, offerOf } from './offer.ts';
 import type { Proposal, Resumption } from './proposal.ts';
@@ -47,6 +48,7 @@ export class Exchange {
   elsewhere = 0;
   /** A metric label, set once Ollama has accepted the model. */
   modelLabel = '';
+  trace: RequestTrace | undefined;
   #deferred: Transaction | undefined;
 
   constructor(

@@ -8,7 +8,16 @@ import { withEffects } from './preview.ts';
 /** The gate's decisions on previewed calls, with what only the proxy knows laid over them. */
 export async function judge(exchange: Exchange, situation: Situation, calls: Call[]): Promise<Decision[]> {
   const { services, policy, tenant, session } = exchange;
-  return decide(situation, await withEffects(exchange, situation, calls)).map((decision) => {
+  const decisions = decide(situation, await withEffects(exchange, situation, calls));
+  if (exchange.client && calls[0]) {
+    services.traffic.record(calls[0], {
+      situation,
+      conversation: exchange.conversation,
+      session: session.name,
+      decisions,
+    });
+  }
+  return decisions.map((decision) => {
     const { name } = decision.call;
     if (decision.verdict === 'deny') return decision;
     // A pause is an operator's act and no verdict of the policy, so it holds in observe mode too.

@@ -41,5 +41,6 @@ export async function withEffects(exchange: Exchange, situation: Situation, call
   });
   const previewed = await Promise.all(previews);
   exchange.elsewhere += performance.now() - started;
+  exchange.trace?.previews(started);
   return previewed;
 }

@@ -1,5 +1,7 @@
+import { provenanceOf } from '../authoring/provenance.ts';
 import { type Spends, toUnits } from '../budgets/amount.ts';
 import type { Decision, ProposedCall, Ruling } from '../gate/decision.ts';
+import { turnsOfRun } from '../sessions/memory.ts';
 import type { LogName } from '../store/store.ts';
 import { type JournalEvent, type JournalRecord, journalEntry } from '../telemetry/journal.ts';
 import type { Exchange } from './exchange.ts';
@@ -7,7 +9,8 @@ import type { Exchange } from './exchange.ts';
 /** Stands for a reply as a whole. */
 export const NO_CALL: ProposedCall = { name: '', arguments: {} };
 
-type Details = Pick<JournalRecord, 'call' | 'spends' | 'repairs' | 'observed' | 'approval' | 'by' | 'note'>;
+type Clues = Pick<JournalRecord, 'provenance' | 'inherited'>;
+type Details = Clues & Pick<JournalRecord, 'call' | 'spends' | 'repairs' | 'observed' | 'approval' | 'by' | 'note'>;
 
 /** A journal entry, for the transaction that makes it true. */
 export function entryFor(
@@ -35,6 +38,14 @@ export function entryFor(
   });
 }
 
+/** What `tollcall init` needs to know of a call, if the policy has no entry for its tool. */
+export function cluesOf(exchange: Exchange, call: ProposedCall): Clues | undefined {
+  const { policy, session, messages, history } = exchange;
+  if (policy.tool(call.name)) return undefined;
+  const inherited = session.isNew ? turnsOfRun(messages, history).flat().length : 0;
+  return { provenance: provenanceOf(call, () => exchange.situation(true)), inherited: inherited || undefined };
+}
+
 export function inUnits(spends: Spends): Record<string, number> {
   const units: Record<string, number> = {};
   for (const [unit, amount] of spends) units[unit] = toUnits(amount);
@@ -49,11 +60,12 @@ export function toolLabel({ policy, services, conversation }: Exchange, name: st
   return offered ? services.metrics.toolLabel(name) : (key ?? 'unknown');
 }
 
-export function count(exchange: Exchange, name: string, { verdict, reason }: Ruling, observed = false): void {
+export function count(exchange: Exchange, name: string, { verdict, reason, rule }: Ruling, observed = false): void {
   const { metrics } = exchange.services;
   const labels = { tenant: exchange.tenant.name, tool: toolLabel(exchange, name), verdict };
   metrics.calls.inc({ ...labels, reason });
   if (observed) metrics.observed.inc(labels);
+  exchange.trace?.verdict(labels.tool, { verdict, reason, rule }, observed);
 }
 
 /** Counts a refusal, and journals it with the next commit. Unless `enforced`, it was only observed. */

@@ -6,6 +6,8 @@ import type { Policy } from '../policy/policy.ts';
 import type { Store } from '../store/store.ts';
 import type { Log } from '../telemetry/log.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import type { Traces } from '../telemetry/traces.ts';
+import type { Traffic } from './traffic.ts';
 
 /** What every request of one replica shares. */
 export interface Services {
@@ -18,6 +20,9 @@ export interface Services {
   catalog: ModelCatalog;
   metrics: Metrics;
   log: Log;
+  traffic: Traffic;
+  /** Absent unless a collector is named. */
+  traces?: Traces;
   /** Whether a request needs no key while there are no tenants. */
   allowAnonymous: boolean;
   /** Whether the replica is shutting down. */

@@ -15,6 +15,9 @@ const FIELDS = [
   'eval_duration',
 ] as const;
 
+/** A larger count of tokens is not believed: charged, it would overflow a meter. */
+const MAX_COUNT = 100_000_000;
+
 export function noUsage(): Usage {
   return {
     prompt_eval_count: 0,
@@ -49,6 +52,7 @@ export async function callModel(
   const progress: Progress = { chunks: 0, characters: 0 };
   const started = performance.now();
   let ran = true;
+  let failure: string | undefined;
   try {
     await call(allowance.cap, progress);
     return progress;
@@ -56,17 +60,25 @@ export async function callModel(
     const turnedAway =
       error instanceof OllamaError ? error.status !== 502 : (error as Failure).kind === 'upstream_unreachable';
     ran = progress.chunks > 0 || !turnedAway;
+    failure = (error as Failure).kind ?? 'stopped';
     throw error;
   } finally {
     const elapsed = performance.now() - started;
     exchange.elsewhere += elapsed;
     const { final } = progress;
-    const counted = (field: keyof Usage) =>
-      typeof final?.[field] === 'number' ? Math.max(0, Math.ceil(final[field])) : undefined;
+    const counted = (field: keyof Usage) => {
+      const value = final?.[field];
+      const most = field.endsWith('_count') ? MAX_COUNT : Number.MAX_SAFE_INTEGER;
+      return typeof value === 'number' && value <= most ? Math.max(0, Math.ceil(value)) : undefined;
+    };
     const read = counted('prompt_eval_count') ?? (ran ? estimateTokens(need.characters, need.images) : 0);
     const written =
       counted('eval_count') ?? Math.max(progress.chunks - (final ? 1 : 0), estimateTokens(progress.characters));
     allowance.settle(read + written);
+    exchange.trace?.modelCall(started, {
+      ...{ model: exchange.conversation.model, reask: !need.isRequest, read, written, error: failure },
+      finish: final?.done_reason?.toString(),
+    });
     for (const field of FIELDS)
       usage[field] += counted(field) ?? (field === 'prompt_eval_count' ? read : field === 'eval_count' ? written : 0);
     if (progress.chunks > 0) {

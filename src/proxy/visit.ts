@@ -3,6 +3,7 @@ import type { Conversation } from '../conversation/conversation.ts';
 import { Failure } from '../conversation/failure.ts';
 import type { JsonObject } from '../json/json.ts';
 import type { Policy, Tenant } from '../policy/policy.ts';
+import type { RequestTrace } from '../telemetry/traces.ts';
 import { admit } from './admit.ts';
 import type { Client } from './client.ts';
 import { Exchange } from './exchange.ts';
@@ -24,6 +25,7 @@ export interface Visit {
   /** Throws unless the key still proves the tenant, going by the controls as last read. */
   checkKey(): void;
   body(): Promise<{ bytes: Buffer; json: JsonObject }>;
+  trace?: RequestTrace;
   /** Once there is one. */
   exchange?: Exchange;
 }
@@ -36,6 +38,7 @@ export async function begin(visit: Visit, conversation: Conversation, bytes?: Bu
   const { services, policy, tenant, client } = visit;
   const exchange = new Exchange(services, { policy, tenant, conversation, client });
   visit.exchange = exchange;
+  exchange.trace = visit.trace;
   const session = nameIn(visit.request, 'x-tollcall-session');
   const run = nameIn(visit.request, 'x-tollcall-run');
   exchange.given = { session, run };

@@ -146,6 +146,7 @@ export async function waitOn(exchange: Exchange, ids: string[], until: number): 
   } finally {
     client?.onLeave(undefined);
     exchange.elsewhere += performance.now() - started;
+    exchange.trace?.wait(started, ids);
   }
 }
 

@@ -13,14 +13,17 @@ import { createProxyApp } from '../proxy/app.ts';
 import { Courier } from '../proxy/courier.ts';
 import { isLoopback } from '../proxy/origins.ts';
 import type { Services } from '../proxy/services.ts';
+import { Traffic } from '../proxy/traffic.ts';
 import { openStore } from '../store/open.ts';
 import { StoreError } from '../store/store.ts';
 import type { Log } from '../telemetry/log.ts';
 import { createMetrics } from '../telemetry/metrics.ts';
+import { Traces } from '../telemetry/traces.ts';
 import { livePolicy } from './live-policy.ts';
 import { VERSION } from './version.ts';
 
 const MAX_CONNECTIONS = 10_000;
+const SWEEP_EVERY = 5000;
 
 export interface ServerOptions {
   policy?: string;
@@ -33,6 +36,8 @@ export interface ServerOptions {
   dataDir: string;
   adminToken?: string;
   allowAnonymous: boolean;
+  /** Whether conversations are kept for `tollcall replay`. */
+  record?: boolean;
   allowedHosts: string[];
   origins: string[];
   /** Milliseconds. */
@@ -70,6 +75,8 @@ export async function startServer(options: ServerOptions, log: Log): Promise<Run
     catalog: new ModelCatalog(upstream),
     metrics,
     log,
+    traffic: await Traffic.open(store, log, options.record),
+    traces: await Traces.start(log, VERSION),
     allowAnonymous: options.allowAnonymous || isLoopback(options.host),
     draining: () => draining,
   };
@@ -91,12 +98,15 @@ export async function startServer(options: ServerOptions, log: Log): Promise<Run
   proxy.maxConnections = MAX_CONNECTIONS;
   const courier = new Courier(services);
   let savingToken: NodeJS.Timeout | undefined;
+  const sweeping = setInterval(() => approvals.sweep().catch(() => {}), SWEEP_EVERY).unref();
 
   async function close(): Promise<void> {
     draining = true;
     clearInterval(savingToken);
+    clearInterval(sweeping);
     await Promise.all([drain(proxy, options.drainTimeout), courier.stop()]);
     await drain(admin, 1000);
+    await services.traces?.close();
     policy.close();
     await upstream.close();
     await store.close();
