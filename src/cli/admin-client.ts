@@ -86,6 +86,14 @@ export class AdminClient {
     return { items: value, ...parseLinks(headers.get('link')) };
   }
 
+  /** Every page of a list. */
+  async *pages<T>(target: string, query?: Query): AsyncGenerator<T[]> {
+    for (let page = await this.page<T>(target, query); ; page = await this.page<T>(page.next)) {
+      yield page.items;
+      if (!page.next) return;
+    }
+  }
+
   async #request<T>(method: string, target: string, { query = {}, body }: { query?: Query; body?: object }) {
     const url = new URL(`.${target}`, this.url);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);

@@ -6,8 +6,11 @@ import { visible } from '../text/visible.ts';
 /** Only the command that runs is loaded, which keeps the short ones quick. */
 const COMMANDS: Record<string, () => Promise<Command>> = {
   serve: async () => (await import('./serve.ts')).serveCommand(),
+  init: async () => (await import('./init.ts')).initCommand(),
   check: async () => (await import('./check.ts')).checkCommand(),
   test: async () => (await import('./test.ts')).testCommand(),
+  replay: async () => (await import('./replay.ts')).replayCommand(),
+  doctor: async () => (await import('./doctor.ts')).doctorCommand(),
   schema: async () => (await import('./schema.ts')).schemaCommand(),
   console: async () => (await import('./console.ts')).consoleCommand(),
   approvals: async () => (await import('./approvals.ts')).approvalsCommand(),
