@@ -38,14 +38,20 @@ export class Approvals {
 
   /** What is waiting or held, oldest first. */
   async list(): Promise<Approval[]> {
-    const [index = new Map<string, string>()] = await this.#store.read([[INDEX]]);
-    const ids = [...index.keys()];
-    const stored = await Promise.all(ids.map((id) => this.get(id)));
-    const gone = ids.filter((_, i) => !stored[i]);
-    if (gone.length > 0) await this.#store.commit(merge(...gone.map((id) => unlist(id, index.get(id) ?? ''))));
+    const stored = await Promise.all((await this.sweep()).map((id) => this.get(id)));
     return stored
       .flatMap((entry) => (entry?.state === 'waiting' ? [entry.approval] : []))
       .sort((a, b) => a.createdAt.localeCompare(b.createdAt));
+  }
+
+  /** Takes those that have expired off the lists, and answers the ids of the rest. */
+  async sweep(): Promise<string[]> {
+    const [index = new Map<string, string>()] = await this.#store.read([[INDEX]]);
+    const ids = [...index.keys()];
+    const states = ids.length > 0 ? await this.states(ids) : [];
+    const writes = ids.flatMap((id, i) => (states[i] ? [] : (unlist(id, index.get(id) ?? '').writes ?? [])));
+    if (writes.length > 0) await this.#store.commit({ writes });
+    return ids.filter((_, i) => states[i]);
   }
 
   /** How many of a tenant's calls wait. */

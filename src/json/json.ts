@@ -4,6 +4,10 @@ export type JsonObject = { [key: string]: Json };
 /** How deeply JSON from a client, a model or a tool may nest. Code that walks checked JSON may recurse. */
 export const MAX_DEPTH = 64;
 
+/** How many values one JSON text may hold. Parsed, each takes up to `VALUE_BYTES` of memory, however short its text. */
+export const MAX_VALUES = 500_000;
+export const VALUE_BYTES = 100;
+
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -17,14 +21,40 @@ export function withinDepth(value: Json, depth = MAX_DEPTH): boolean {
   return true;
 }
 
-/** The value that `text` spells, or undefined if it is not JSON or nests too deeply. */
+/** The value that `text` spells, or undefined if it is not JSON, nests too deeply or holds too many values. */
 export function tryParse(text: string): Json | undefined {
+  if (text.length > MAX_VALUES && countValues(text) > MAX_VALUES) return undefined;
   try {
     const value: Json = JSON.parse(text);
     return withinDepth(value) ? value : undefined;
   } catch {
     return undefined;
   }
+}
+
+/** A string as it is, and anything else as nothing. `String()` throws on an object with a key `toString`. */
+export function asText(value: Json | undefined): string {
+  return typeof value === 'string' ? value : '';
+}
+
+/** About how many values JSON text holds, without parsing it: its commas and opening brackets outside strings. */
+export function countValues(text: string): number {
+  let values = 0;
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code === 0x22) at = endOfString(text, at);
+    else if (code === 0x2c || code === 0x5b || code === 0x7b) values++;
+  }
+  return values;
+}
+
+function endOfString(text: string, start: number): number {
+  const quote = text.indexOf('"', start + 1);
+  if (quote < 0) return text.length;
+  if (text.charCodeAt(quote - 1) !== 0x5c) return quote;
+  let at = start + 1;
+  while (at < text.length && text.charCodeAt(at) !== 0x22) at += text.charCodeAt(at) === 0x5c ? 2 : 1;
+  return at;
 }
 
 /** JSON text that is the same for equal values, whatever the order of their keys. */

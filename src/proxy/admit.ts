@@ -2,6 +2,7 @@ import { type Amount, MAX_UNITS, ONE } from '../budgets/amount.ts';
 import { correction } from '../budgets/meters.ts';
 import { Controls } from '../controls/controls.ts';
 import { spendsOf } from '../gate/decide.ts';
+import { COPIES } from '../ollama/upstream.ts';
 import { type Named, named } from '../sessions/ids.ts';
 import { provesFailure } from '../sessions/memory.ts';
 import { anchorById, anchorByTicket } from '../sessions/recognise.ts';
@@ -77,7 +78,11 @@ async function readState(exchange: Exchange, session: Named | undefined): Promis
   if (session) reads.push([sessionKey(tenant.name, session.id)]);
   const answers = await services.store.read(reads);
   if (resumption) resumption.text = answers[1]?.get('place') ?? null;
-  if (session) exchange.session = new Session(session, answers.at(-1) ?? new Map(), exchange);
+  if (session) {
+    const held = exchange.session.size;
+    exchange.session = new Session(session, answers.at(-1) ?? new Map(), exchange);
+    exchange.client?.hold(COPIES * Math.max(0, exchange.session.size - held));
+  }
   await services.controls.refresh(answers[0]);
 }
 

@@ -3,10 +3,14 @@ import type { Failure } from '../conversation/failure.ts';
 import type { Delta, Reply } from '../conversation/reply.ts';
 import type { Dialect, Writer } from '../dialects/dialect.ts';
 import type { Reader } from '../ollama/upstream.ts';
+import { append } from '../text/append.ts';
+import type { Room } from './room.ts';
 
 const JSON_TYPE = 'application/json; charset=utf-8';
 /** Well within the 30 s after which the least patient clients give up. */
 const KEEP_ALIVE = 5000;
+/** How long the end of a reply waits for a client that reads none of it. */
+const UNREAD = 120_000;
 
 /** The agent's end of one request. The status goes out with the first byte, so that an early failure gets its own. */
 export class Client implements Reader {
@@ -14,17 +18,21 @@ export class Client implements Reader {
   readonly sent: Delta = { content: '', thinking: '' };
   readonly #response: ServerResponse;
   readonly #dialect: Pick<Dialect, 'error'>;
+  readonly #room: Room;
+  #held = 0;
   #writer: Writer | undefined;
   #streams = false;
   #unsent = '';
   #onLeave: (() => void) | undefined;
   #keepAlive: NodeJS.Timeout | undefined;
 
-  constructor(response: ServerResponse, dialect: Pick<Dialect, 'error'>) {
+  constructor(response: ServerResponse, dialect: Pick<Dialect, 'error'>, room: Room) {
     this.#response = response;
     this.#dialect = dialect;
+    this.#room = room;
     response.on('close', () => {
       clearInterval(this.#keepAlive);
+      this.#release();
       this.#onLeave?.();
     });
   }
@@ -45,11 +53,22 @@ export class Client implements Reader {
     if (listener && this.gone) listener();
   }
 
+  hold(bytes: number): void {
+    if (this.#response.closed) return;
+    const refusal = this.#room.take(this.#held, bytes);
+    if (refusal) {
+      // At once, so that of several requests that fill the room together, not all are refused.
+      this.#release();
+      throw refusal;
+    }
+    this.#held += bytes;
+  }
+
   /** Adds to a stream, at the next `flush`. An unstreamed reply ignores it. */
   delta(delta: Delta): void {
     if (!this.#streams || !this.#writer || (delta.content === '' && delta.thinking === '')) return;
-    this.sent.content += delta.content;
-    this.sent.thinking += delta.thinking;
+    this.sent.content = append(this.sent.content, delta.content);
+    this.sent.thinking = append(this.sent.thinking, delta.thinking);
     this.#unsent += this.#writer.delta(delta);
   }
 
@@ -98,6 +117,11 @@ export class Client implements Reader {
     this.#finish(failure.status, JSON_TYPE, this.#dialect.error(failure));
   }
 
+  #release(): void {
+    this.#room.give(this.#held);
+    this.#held = 0;
+  }
+
   #write(text: string): void {
     if (!this.#response.headersSent) {
       const type = this.#streams && this.#writer ? this.#writer.streamType : JSON_TYPE;
@@ -111,6 +135,17 @@ export class Client implements Reader {
     if (!this.#response.headersSent) {
       this.#response.writeHead(status, ['content-type', type, 'content-length', `${Buffer.byteLength(text)}`]);
     }
-    this.#response.end(text);
+    const response = this.#response;
+    if (response.writableLength === 0 && text.length < response.writableHighWaterMark) {
+      response.end(text);
+      return;
+    }
+    // To a server that is shutting down, an ended response is an idle connection, even with its calls still unsent.
+    const { socket } = response;
+    socket?.setTimeout(UNREAD);
+    response.write(text, () => {
+      socket?.setTimeout(0);
+      response.end();
+    });
   }
 }

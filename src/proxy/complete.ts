@@ -5,13 +5,14 @@ import type { Ruling } from '../gate/decision.ts';
 import { screenInput } from '../guards/input.ts';
 import { readPlan } from '../guards/plans.ts';
 import { redact } from '../guards/redact.ts';
-import type { Json } from '../json/json.ts';
+import { type Json, withinDepth } from '../json/json.ts';
 import { OllamaError } from '../ollama/upstream.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isParseError } from '../repair/parse-errors.ts';
 import { readReply } from '../repair/reply.ts';
+import { append } from '../text/append.ts';
 import { checkModel } from './access.ts';
-import { MAX_CHARACTERS, safeLogprobs } from './attempt.ts';
+import { MAX_CHARACTERS, safeLogprobs, weightOf } from './attempt.ts';
 import { recordRefusal } from './record.ts';
 import { TextScreen } from './screen.ts';
 import { callModel, noUsage, requestedCap } from './usage.ts';
@@ -79,7 +80,8 @@ export function complete(dialect: CompletionDialect): Handler {
         if (chunk.done === true) progress.final = chunk;
         if (Array.isArray(chunk.tool_calls) && chunk.tool_calls.length > 0) called = true;
         if (Array.isArray(chunk.logprobs)) for (const entry of chunk.logprobs) logprobs.push(entry);
-        thinking += thought;
+        client.hold(weightOf(chunk, content, thought));
+        thinking = append(thinking, thought);
         client.delta({ content: text.push(content), thinking: thought });
       });
     }).catch((error) => {
@@ -103,7 +105,7 @@ export function complete(dialect: CompletionDialect): Handler {
       ending.report = refused(WITHHELD);
     } else {
       // Both spell out every token, so they go only with a reply that had no call.
-      writer.context = final?.context;
+      if (withinDepth(final?.context ?? null, 1)) writer.context = final?.context;
       ending.logprobs = safeLogprobs({ logprobs, text, thinking });
     }
     await exchange.save();

@@ -1,7 +1,7 @@
 import { Failure } from '../conversation/failure.ts';
 import { exactCase, LIMITS, readBoolean, readModel, readString } from '../dialects/fields.ts';
 import { redact } from '../guards/redact.ts';
-import { isObject, type Json, type JsonObject, tryParse } from '../json/json.ts';
+import { asText, isObject, type Json, type JsonObject, tryParse } from '../json/json.ts';
 import { modelName } from '../ollama/models.ts';
 import type { UpstreamRequest } from '../ollama/upstream.ts';
 import type { RouteGroup } from '../policy/policy.ts';
@@ -69,7 +69,7 @@ export function listModels(field: 'models' | 'data'): Handler {
       throw new Failure('upstream_error', 'The upstream did not answer with a list of models. Is it Ollama?');
     const models: Json[] = [];
     for (const entry of Array.isArray(list[field]) ? list[field].filter(isObject) : []) {
-      const { name, cloud } = modelName(String(entry.name ?? entry.model ?? entry.id));
+      const { name, cloud } = modelName(asText(entry.name ?? entry.model ?? entry.id));
       const remote = cloud || !!entry.remote_host || (field === 'data' && (await services.catalog.isRemote(name)));
       if (mayUse(policy, tenant, { name, cloud: remote })) models.push(entry);
     }

@@ -1,5 +1,6 @@
 import { planStart } from '../guards/plans.ts';
 import { Holdback } from '../repair/holdback.ts';
+import { append } from '../text/append.ts';
 
 const SETTLED_PLAN = 64;
 
@@ -21,7 +22,7 @@ export class TextScreen {
   push(text: string): string {
     if (!this.#holdsPlans) return this.#show(text);
     // A backtick or a bracket at the end of a chunk may turn out to be prose, so a short start is judged again.
-    const pending = this.plan + text;
+    const pending = append(this.plan, text);
     const start = this.plan.length > SETTLED_PLAN ? 0 : planStart(pending);
     this.plan = start < 0 ? '' : pending.slice(start);
     return this.#show(start < 0 ? pending : pending.slice(0, start));
@@ -41,7 +42,7 @@ export class TextScreen {
 
   #show(text: string): string {
     const shown = text === '' ? '' : this.#holdback.push(text);
-    this.shown += shown;
+    this.shown = append(this.shown, shown);
     return shown;
   }
 }

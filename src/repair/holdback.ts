@@ -1,3 +1,4 @@
+import { append } from '../text/append.ts';
 import { type Answer, LOOKAHEAD, opensMarked, opensUnmarked, opensWithToken } from './openings.ts';
 import { Prose } from './prose.ts';
 
@@ -66,7 +67,7 @@ export class Holdback {
       }
     }
     if (this.#state === 'prose') return released + text.slice(from);
-    this.#kept += text.slice(from);
+    this.#kept = append(this.#kept, text.slice(from));
     return released;
   }
 

@@ -14,6 +14,8 @@ import type { Anchor } from './recognise.ts';
 const ROOM = 4_000_000;
 const MAX_RESULT = 500_000;
 const MAX_GROUNDED = 64;
+/** The least that a kept call takes beside its name and arguments. */
+const CALL_SIZE = 40;
 
 /** The session's latest reply. */
 export interface LastReply {
@@ -51,12 +53,13 @@ export class Session implements Memory {
   readonly key: string;
   readonly last: LastReply | undefined;
   readonly tainted: boolean;
+  /** The characters that are stored of it. */
+  readonly size: number = 0;
   readonly #view: SessionView;
   readonly #fields: Fields;
   readonly #kept: KeptCall[] = [];
   readonly #pairings: Pairing[];
   readonly #turns: HistoryCall[][];
-  readonly #size: number = 0;
   #calls: PastCall[] | undefined;
 
   constructor({ id, name }: Named, fields: Fields, view: SessionView) {
@@ -66,8 +69,8 @@ export class Session implements Memory {
     this.#view = view;
     this.#fields = fields;
     for (const [field, value] of fields) {
-      this.#size += field.length + value.length;
-      if (field.startsWith('calls ')) this.#kept.push(...(JSON.parse(value) as KeptCall[]));
+      this.size += field.length + value.length;
+      if (field.startsWith('calls ')) for (const call of JSON.parse(value) as KeptCall[]) this.#kept.push(call);
     }
     this.#kept.sort((a, b) => a.order - b.order);
     const last = fields.get('last');
@@ -84,7 +87,7 @@ export class Session implements Memory {
   }
 
   get isFull(): boolean {
-    return this.#size > 2 * ROOM;
+    return this.size > 2 * ROOM;
   }
 
   get nextOrder(): number {
@@ -157,7 +160,7 @@ export class Session implements Memory {
     const released: KeptCall[] = [];
     const adopted: KeptCall[] = [];
     const group = `${randomId(8)}:`;
-    let room = ROOM - this.#size;
+    let room = ROOM - this.size;
     const resultOf = ({ name, text }: HistoryCall) => {
       if (text === undefined || text.length > Math.min(room, MAX_RESULT) || !policy.remembers(name)) return undefined;
       room -= text.length;
@@ -172,6 +175,7 @@ export class Session implements Memory {
       } else if (!kept && room > -ROOM && policy.remembers(visible.name) && !provesFailure(policy, tenant, visible)) {
         const { name, arguments: args } = visible;
         const order = this.nextOrder + adopted.length;
+        room -= CALL_SIZE + keyOf(visible).length;
         adopted.push({ id: group + adopted.length, name, arguments: args, order, text: resultOf(visible) });
       }
     }
@@ -187,7 +191,7 @@ export class Session implements Memory {
     if (calls.length > 0) writes.push([this.key, `calls ${reply}`, JSON.stringify(calls)]);
     if (taints && !this.#fields.has('tainted')) writes.push([this.key, 'tainted', '1']);
     if (taints || calls.some((call) => this.#view.policy.remembers(call.name))) this.#revised(writes);
-    if (this.#size > ROOM) return writes;
+    if (this.size > ROOM) return writes;
     for (const value of grounded.slice(0, MAX_GROUNDED)) writes.push([this.key, groundedField(value), '']);
     return writes;
   }
