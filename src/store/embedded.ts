@@ -39,7 +39,8 @@ export class EmbeddedStore implements Store {
   constructor(directory: string, now: () => number = Date.now) {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     this.now = now;
-    const options = { path: join(directory, 'store.mdb'), permissionsMode: 0o600 };
+    // Batching by event turn makes a promise that nobody can wait for, and that is rejected when the disk is full.
+    const options = { path: join(directory, 'store.mdb'), permissionsMode: 0o600, eventTurnBatching: false };
     this.#root = open(options);
     this.#fields = this.#root.openDB({ name: 'fields', encoding: 'string' });
     this.#expiries = this.#root.openDB({ name: 'expiries', encoding: 'ordered-binary' });

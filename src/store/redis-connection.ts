@@ -10,6 +10,8 @@ const OPTIONS = {
   socketTimeout: 5000,
   reconnectOnError: (error: Error) => error.message.includes('READONLY'),
   retryStrategy: (attempt: number) => Math.min(attempt * 25, 500),
+  // A Sentinel that accepts connections and says nothing must not keep the others from being asked.
+  sentinelCommandTimeout: 1000,
   sentinelRetryStrategy: (attempt: number) => Math.min(attempt * 25, 500),
 } satisfies RedisOptions;
 

@@ -1,13 +1,14 @@
 -- The store's atomic steps. One call carries the steps of many requests, and runs them in order.
 --
--- ARGV[1]   a key of this call's own. A call that is sent again gets its first answer and changes nothing.
+-- ARGV[1]   a key of this call's own. A call that is sent again changes nothing: it reads afresh, and its other steps
+--           get their first answers.
 -- ARGV[2]   JSON: a list of [step, input]. Numbers are text, because Lua prints large ones inexactly.
 -- Answers   JSON: [the time, then one answer for each step].
 --
 -- A meter is a hash: each bucket's expiry time maps to its amount, beside `used` (their sum) and `next` (the earliest).
 
 local earlier = redis.call('GET', ARGV[1])
-if earlier then return earlier end
+earlier = earlier and cjson.decode(earlier)
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -110,11 +111,18 @@ function steps.commit(t)
   return 'ok'
 end
 
-local answers = { text(now) }
-for i, step in ipairs(cjson.decode(ARGV[2])) do
+local function run(step)
   local ok, answer = pcall(steps[step[1]], step[2])
-  if ok then answers[i + 1] = answer else answers[i + 1] = { error = type(answer) == 'table' and answer.err or answer } end
+  if ok then return answer end
+  return { error = type(answer) == 'table' and answer.err or answer }
 end
-local answer = cjson.encode(answers)
-if changed then call('SET', ARGV[1], answer, 'PX', '15000') end
-return answer
+
+-- What was read is not kept, since a session may be megabytes long.
+local answers, kept = { text(now) }, {}
+for i, step in ipairs(cjson.decode(ARGV[2])) do
+  local once = step[1] == 'commit' or step[1] == 'take'
+  if once and earlier then answers[i + 1] = earlier[i] else answers[i + 1] = run(step) end
+  kept[i] = once and answers[i + 1]
+end
+if changed then call('SET', ARGV[1], cjson.encode(kept), 'PX', '15000') end
+return cjson.encode(answers)
