@@ -74,6 +74,17 @@ function rewrite(plans: PlanSettings, plan: Json, steps: Step[], calls: Call[]):
   return plans.list ? withValue(plan, plans.list, (valueAt(plan, plans.list) as Json[]).map(write)) : write(plan);
 }
 
+/** Whether the request ends in the start of a plan, past its opening brace, for the model to finish. */
+export function prefillsPlan({ plans }: Policy, messages: readonly Message[]): boolean {
+  const last = messages.at(-1);
+  if (!plans || last?.role !== 'assistant') return false;
+  const unfinished = last.content.slice(piecesOf(last.content).at(-1)?.end ?? 0);
+  return (
+    /\{\s*\S/.test(unfinished) ||
+    last.content.split('{').length > last.content.split('}').length + Number(/\{\s*$/.test(unfinished))
+  );
+}
+
 /** The index from which streamed text may be a plan, its fence included, and must be kept back; -1 if there is none. */
 export function planStart(text: string): number {
   return text.search(START);

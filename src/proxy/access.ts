@@ -23,6 +23,12 @@ export function hasTenants(policy: Policy, controls: ControlState): boolean {
   return controls.keys.size > 0 || (policy.tenants.size > 0 && !onlyDefault);
 }
 
+/** Whether anyone could still act as this tenant. */
+export function isTenant(policy: Policy, controls: ControlState, name: string): boolean {
+  if (!hasTenants(policy, controls)) return name === DEFAULT_TENANT;
+  return policy.tenants.has(name) || [...controls.keys.values()].some((key) => key.tenant === name && !key.revokedAt);
+}
+
 /** The tenant that the keys prove, going by the controls as last read. Keys are compared by digest. */
 export function tenantOf({ controls, allowAnonymous }: Services, policy: Policy, keys: string[]): Tenant | undefined {
   if (!hasTenants(policy, controls.state)) return allowAnonymous ? policy.tenant(DEFAULT_TENANT) : undefined;

@@ -17,11 +17,11 @@ const MAX_CONFLICTS = 100;
 
 /**
  * Finds the request's session and run, and settles what its history reports. The same trip brings the controls up to
- * date, after which `checkKey` may throw. If the store fails, the request goes on blind and dispatches nothing.
+ * date, after which the key is checked again. If the store fails, the request goes on blind and dispatches nothing.
  */
-export async function admit(exchange: Exchange, checkKey: () => void): Promise<void> {
+export async function admit(exchange: Exchange): Promise<void> {
   try {
-    await recognise(exchange, checkKey);
+    await recognise(exchange);
     if (!exchange.resumed) Object.assign(exchange, exchange.session.run(exchange.given.run));
     timeResults(exchange);
     for (let conflicts = 0; !(await learn(exchange)); conflicts++) {
@@ -45,14 +45,14 @@ export async function reload(exchange: Exchange): Promise<void> {
   if (waiting) await resume(exchange, waiting);
 }
 
-async function recognise(exchange: Exchange, checkKey: () => void): Promise<void> {
+async function recognise(exchange: Exchange): Promise<void> {
   const { given, history, messages, services, tenant } = exchange;
   const byId = anchorById(history);
   const name = given.session ?? byId?.session;
   const known = name === undefined ? undefined : named(name);
   exchange.anchor = byId?.session === known?.id ? byId : undefined;
   await readState(exchange, known);
-  checkKey();
+  exchange.checkKey();
 
   const waiting = exchange.resumption?.waiting;
   if (waiting && (await isLive(exchange, waiting))) return resume(exchange, waiting);

@@ -64,8 +64,8 @@ export function createProxyApp(
       if (!tenant) throw unauthorized(keys);
       const controls = services.controls.state;
       const checkKey = () => {
-        if (services.controls.state !== controls && tenantOf(services, policy, keys)?.name !== tenant.name)
-          throw unauthorized(keys);
+        if (services.controls.state === controls && services.policy() === policy) return;
+        if (tenantOf(services, services.policy(), keys)?.name !== tenant.name) throw unauthorized(keys);
       };
       const body = () => readBody(request, client);
       visit = { services, request, response, path: path || '/', client, policy, tenant, checkKey, body, trace };

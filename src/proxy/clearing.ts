@@ -54,6 +54,7 @@ export class Clearing {
         proposal = exchange.resumed ?? proposal;
         exchange.resumed = undefined;
         exchange.followPolicy();
+        exchange.checkKey();
         const calls = proposal.calls.map(({ call }) => call);
         decisions = await judge(exchange, exchange.situation(proposal.form === 'tools'), calls);
         const step = await this.#step(proposal, decisions);

@@ -6,6 +6,7 @@ import { canonical } from '../json/json.ts';
 import { named } from '../sessions/ids.ts';
 import { Session } from '../sessions/session.ts';
 import { merge, StoreError, type Transaction } from '../store/store.ts';
+import { isTenant } from './access.ts';
 import { reload } from './admit.ts';
 import { dispatch, overBudget } from './dispatch.ts';
 import { Exchange } from './exchange.ts';
@@ -118,7 +119,11 @@ export class Courier {
         : undefined;
     }
     await reload(exchange);
-    if (this.#services.controls.state.isPaused(approval.tenant, call.name)) return undefined;
+    const controls = this.#services.controls.state;
+    if (controls.isPaused(approval.tenant, call.name)) return undefined;
+    if (!isTenant(exchange.policy, controls, approval.tenant)) {
+      return drop({ verdict: 'deny', reason: 'unlisted', message: 'Its tenant no longer exists.' });
+    }
 
     const memory: Memory = {
       calls: exchange.session.calls,

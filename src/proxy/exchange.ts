@@ -30,6 +30,8 @@ export class Exchange {
   policy: Policy;
   tenant: Tenant;
 
+  /** Throws if the request's key has been revoked, or its tenant removed. */
+  checkKey = () => {};
   /** What the request's headers call its session and run. */
   given: { session?: string; run?: string } = {};
   anchor: Anchor | undefined;

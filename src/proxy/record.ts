@@ -17,7 +17,7 @@ export function entryFor(
   exchange: Exchange,
   event: JournalEvent,
   call: ProposedCall,
-  { verdict, reason, message, rule }: Ruling,
+  { verdict, reason, message, rule, cause }: Ruling,
   details?: Details,
 ): [LogName, string] {
   return journalEntry({
@@ -32,7 +32,7 @@ export function entryFor(
     effect: call.effect,
     verdict,
     reason,
-    message,
+    message: cause ? `${cause} (${message})` : message,
     rule,
     ...details,
   });

@@ -118,7 +118,7 @@ export class Turn {
     let ruling: Ruling | undefined;
     if (screened?.refused) {
       ruling = { verdict: 'deny', reason: 'input', message: screened.reply, rule: screened.rule };
-    } else if (!screened && turns >= policy.limits.turns && messages.at(-1)?.role !== 'user' && messages.length > 0) {
+    } else if (!screened && turns >= policy.limits.turns && messages.length > 0) {
       const message = `I stopped because this task reached its limit of ${policy.limits.turns} tool turns. Send a new message to go on.`;
       ruling = { verdict: 'deny', reason: 'turn_limit', message, rule: 'limits.turns' };
     }

@@ -22,7 +22,7 @@ export interface Visit {
   client: Client;
   policy: Policy;
   tenant: Tenant;
-  /** Throws unless the key still proves the tenant, going by the controls as last read. */
+  /** Throws unless the key still proves the tenant, going by the policy in force and the controls as last read. */
   checkKey(): void;
   body(): Promise<{ bytes: Buffer; json: JsonObject }>;
   trace?: RequestTrace;
@@ -45,7 +45,8 @@ export async function begin(visit: Visit, conversation: Conversation, bytes?: Bu
   if (bytes && mayWait(policy)) {
     exchange.resumption = new Resumption(tenant.name, bytes, (session ?? run) ? JSON.stringify([session, run]) : '');
   }
-  await admit(exchange, visit.checkKey);
+  exchange.checkKey = visit.checkKey;
+  await admit(exchange);
   return exchange;
 }
 

@@ -1,7 +1,5 @@
-import type { Amount } from '../budgets/amount.ts';
-
 /**
- * All shared state, behind a few atomic steps. A key holds a record (fields of text), a meter (amounts in buckets that
+ * All shared state, behind a few atomic steps. A key holds a record (fields of text), a meter (whole amounts in buckets that
  * expire) or a stack. Every method that returns a promise rejects with `StoreError` if the store cannot answer.
  */
 export interface Store {
@@ -12,7 +10,7 @@ export interface Store {
   /** Applies all of the transaction or none of it, and at most once. */
   commit(transaction: Transaction): Promise<CommitResult>;
   /** What each meter holds now. */
-  used(meters: string[]): Promise<Amount[]>;
+  used(meters: string[]): Promise<number[]>;
   /**
    * Takes the top of the first stack that exists, and answers it followed by some of those under it.
    * A stack that has been emptied keeps answering the value last taken.
@@ -36,9 +34,9 @@ export interface Charge {
   meter: string;
   /** When the amount stops counting, by the store's clock. */
   bucket: number;
-  amount: Amount;
+  amount: number;
   /** The most that the meter may hold afterwards. */
-  limit?: Amount;
+  limit?: number;
 }
 
 export interface Transaction {
@@ -61,7 +59,7 @@ export type CommitResult =
   | { status: 'late' }
   | { status: 'conflict' }
   /** `charge` is an index into the charges; `freeAt` is when the meter's oldest bucket expires. */
-  | { status: 'exhausted'; charge: number; used: Amount; freeAt: number };
+  | { status: 'exhausted'; charge: number; used: number; freeAt: number };
 
 export interface LogEntry {
   id: string;

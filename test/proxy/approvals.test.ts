@@ -206,3 +206,13 @@ describe.skipIf(!needs('redis-server'))('through two replicas', () => {
     expect(await b.journal('event=dispatched')).toHaveLength(1);
   });
 });
+
+it('dispatches nothing to a tenant that was removed during the wait', async () => {
+  const withTenant = (name) => `${policy()}\ntenants: { ${name}: { key: ${name}-key-0123456789 } }`;
+  const { proxy } = await rig(withTenant('acme'), refund(400));
+  const reply = proxy.chat({ tools, stream: true }, { key: 'acme-key-0123456789' });
+  const [approval] = await proxy.waiting();
+  proxy.setPolicy(withTenant('other'));
+  await answer(proxy, approval, 'approve');
+  expect(await reply).toMatchObject({ calls: [], error: expect.stringContaining('key is not valid') });
+});

@@ -190,3 +190,19 @@ it('journals decisions with secrets masked and no prompt, and labels no invented
     await proxy.metric('tollcall_tool_calls_total', { tool: 'unknown', verdict: 'deny', reason: 'not_offered' }),
   ).toBe(1);
 });
+
+it('refuses a request that prefills half a plan', async () => {
+  const { proxy } = await rig(`${POLICY}\nplans: { name: tool, arguments: args }`);
+  const status = async (content) =>
+    (
+      await proxy.chat({
+        messages: [
+          { role: 'user', content: 'Go' },
+          { role: 'assistant', content },
+        ],
+      })
+    ).status;
+  for (const half of ['{"tool":"', '```json\n{"args":{},"tool', '{"args":{"a":"}"},"tool":'])
+    expect(await status(half)).toBe(400);
+  for (const other of ['{', '```json\n{ ', 'Well,', '{"answer":"Hi"}']) expect(await status(other)).toBe(200);
+});

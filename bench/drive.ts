@@ -1,0 +1,97 @@
+import { Pool } from 'undici';
+import { CALL, CHUNKS, type Load, PATHS, tenantKey } from './loads.ts';
+import { cpuOf, memoryOf } from './processes.ts';
+
+export interface Target {
+  name: string;
+  url: string;
+  pid: number;
+  headers?: Record<string, string>;
+  /** How many tenants' keys to use in turn. */
+  tenants?: number;
+  /** The process of its store. */
+  storePid?: number;
+}
+
+/** Times are in microseconds. Only right answers count. */
+export interface Sample {
+  right: number;
+  wrong: number;
+  cpu: number;
+  storeCpu: number;
+  perSecond: number;
+  megabytes: number;
+  latencies: number[];
+  firstBytes: number[];
+}
+
+let serial = 1e9;
+
+/** Sends the load over `connections` for `seconds`, each as soon as its last answer has come. */
+export async function drive(target: Target, load: Load, connections: number, seconds: number): Promise<Sample> {
+  const url = new URL(target.url);
+  if (!/^(127\.[\d.]+|localhost|\[::1\])$/.test(url.hostname)) throw new Error(`${target.name} is not on loopback`);
+  const pool = new Pool(url.origin, { connections, headersTimeout: 30_000, bodyTimeout: 30_000 });
+  const parts = load.body.split('#serial#').map((part) => Buffer.from(part));
+  const path = url.pathname.replace(/\/$/, '') + PATHS[load.dialect];
+  const sample = { right: 0, wrong: 0, latencies: [] as number[], firstBytes: [] as number[] };
+  const cpuNow = () => [cpuOf(target.pid), target.storePid ? cpuOf(target.storePid) : 0] as const;
+
+  async function one(): Promise<void> {
+    const number = Buffer.from(`${serial++}`);
+    const body = Buffer.concat(parts.flatMap((part, i) => (i === 0 ? [part] : [number, part])));
+    const key = tenantKey(serial % (target.tenants ?? 1));
+    const headers = { 'content-type': 'application/json', authorization: `Bearer ${key}`, ...target.headers };
+    const sent = performance.now();
+    let firstByte = 0;
+    let text = '';
+    try {
+      for await (const data of (await pool.request({ method: 'POST', path, headers, body })).body) {
+        firstByte ||= performance.now() - sent;
+        text += data;
+      }
+    } catch {
+      text = '';
+    }
+    if (!isRight(load, text)) {
+      sample.wrong++;
+      return;
+    }
+    sample.right++;
+    sample.latencies.push((performance.now() - sent) * 1000);
+    sample.firstBytes.push(firstByte * 1000);
+  }
+
+  const before = cpuNow();
+  const started = performance.now();
+  const loop = async () => {
+    while (performance.now() - started < seconds * 1000) await one();
+  };
+  await Promise.all(Array.from({ length: connections }, loop));
+  const perSecond = sample.right / ((performance.now() - started) / 1000);
+  const after = cpuNow();
+  await pool.close();
+  const [cpu, storeCpu] = [(after[0] - before[0]) / sample.right, (after[1] - before[1]) / sample.right];
+  return { ...sample, cpu, storeCpu, perSecond, megabytes: memoryOf(target.pid) };
+}
+
+/** The answer holds the call with its arguments, and a stream holds its last word too. */
+function isRight({ stream }: Load, text: string): boolean {
+  const hasCall =
+    /tool_calls|function_call|tool_use/.test(text) && text.includes(CALL.name) && text.includes(CALL.arguments.reason);
+  return hasCall && (!stream || text.includes(`word${CHUNKS - 3}`));
+}
+
+export function quantile(values: number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] ?? Number.NaN;
+}
+
+/** One sample for each target: the median, by CPU, of three rounds in which the targets take turns. */
+export async function compare(targets: Target[], load: Load, connections: number, seconds: number): Promise<Sample[]> {
+  for (const target of targets) await drive(target, load, connections, seconds);
+  const rounds = targets.map((): Sample[] => []);
+  for (let round = 0; round < 3; round++) {
+    for (const [i, target] of targets.entries()) rounds[i]?.push(await drive(target, load, connections, seconds));
+  }
+  return rounds.map((samples) => samples.toSorted((a, b) => a.cpu - b.cpu)[1] as Sample);
+}
