@@ -19,7 +19,7 @@ async function gitUrl({ run, copyCheckout }) {
 
 /** Answers the installed command. */
 async function packAndInstallGlobally({ folder, run }, source) {
-  const tarball = (await run(['npm', 'pack', '--silent', source])).split('\n').at(-1);
+  const tarball = (await run(['npm', 'pack', '--loglevel=error', source])).split('\n').at(-1);
   const packed = await run(['tar', '-tzf', tarball]);
   expect(packed).not.toMatch(/^package\/(src|test|node_modules)\//m);
   await run([...INSTALL, '--global', '--prefix', join(folder, 'global'), `./${tarball}`]);

@@ -27,7 +27,7 @@ export async function startPrometheus(replicas) {
   config.scrape_configs[0].static_configs = [{ targets: replicas.map(({ adminUrl }) => new URL(adminUrl).host) }];
   writeFileSync(join(folder, 'prometheus.yml'), stringify(config));
   const host = `127.0.0.1:${await freePort()}`;
-  start(['prometheus', '--config.file=prometheus.yml', `--web.listen-address=${host}`]);
+  start(['prometheus', '--config.file=prometheus.yml', '--storage.tsdb.path=data', `--web.listen-address=${host}`]);
   await untilOk(`http://${host}/-/ready`);
 
   async function ask(path, parameters) {
