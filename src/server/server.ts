@@ -1,5 +1,6 @@
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createAdaptorServer } from '@hono/node-server';
 import { createAdminApp } from '../admin/app.ts';
 import { saveToken } from '../admin/token.ts';
@@ -24,6 +25,7 @@ import { VERSION } from './version.ts';
 
 const MAX_CONNECTIONS = 10_000;
 const SWEEP_EVERY = 5000;
+const SETTLE_WITHIN = 3000;
 
 export interface ServerOptions {
   policy?: string;
@@ -93,7 +95,16 @@ export async function startServer(options: ServerOptions, log: Log): Promise<Run
     version: VERSION,
   });
   const serverOptions = { keepAliveTimeout: 120_000, headersTimeout: 30_000, requestTimeout: 600_000 };
-  const proxy = createAdaptorServer({ fetch: proxyApp.fetch, serverOptions }) as Server;
+  let inProgress = 0;
+  const counted: typeof proxyApp.fetch = async (request, env) => {
+    inProgress++;
+    try {
+      return await proxyApp.fetch(request, env);
+    } finally {
+      inProgress--;
+    }
+  };
+  const proxy = createAdaptorServer({ fetch: counted, serverOptions }) as Server;
   const admin = createAdaptorServer({ fetch: adminApp.fetch }) as Server;
   proxy.maxConnections = MAX_CONNECTIONS;
   const courier = new Courier(services);
@@ -105,6 +116,8 @@ export async function startServer(options: ServerOptions, log: Log): Promise<Run
     clearInterval(savingToken);
     clearInterval(sweeping);
     await Promise.all([drain(proxy, options.drainTimeout), courier.stop()]);
+    // Requests whose clients have gone are still settling their tokens.
+    for (let waited = 0; inProgress > 0 && waited < SETTLE_WITHIN; waited += 10) await sleep(10);
     await drain(admin, 1000);
     await services.traces?.close();
     policy.close();

@@ -39,10 +39,20 @@ end
 
 local steps = {}
 
+-- Once one call has read this many bytes, its other reads are told to come again, so that no answer is huge.
+local readable = 4000000
+
 function steps.read(reads)
+  if readable < 0 then return 'again' end
   local answers = {}
   for i, read in ipairs(reads) do
-    if read[2] then answers[i] = call('HGET', read[1], read[2]) else answers[i] = call('HGETALL', read[1]) end
+    if read[2] then
+      answers[i] = call('HGET', read[1], read[2])
+      readable = readable - #(answers[i] or '')
+    else
+      answers[i] = call('HGETALL', read[1])
+      for _, part in ipairs(answers[i]) do readable = readable - #part end
+    end
   end
   return answers
 end

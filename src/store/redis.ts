@@ -63,7 +63,8 @@ export class RedisStore implements Store {
 
   async read(reads: Read[]): Promise<Fields[]> {
     const input = reads.map(([key, field]) => (field === undefined ? [PREFIX + key] : [PREFIX + key, field]));
-    const answers = await this.#step<(string | false | string[])[]>('read', input);
+    const answers = await this.#step<'again' | (string | false | string[])[]>('read', input);
+    if (answers === 'again') return this.read(reads);
     return reads.map(([, field], i) => {
       const answer = answers[i];
       const fields = new Map<string, string>();
