@@ -3,8 +3,14 @@ import { merge, type Store, type Transaction, tenantKey } from '../store/store.t
 import { type JournalRecord, journalEntry } from '../telemetry/journal.ts';
 import type { Answer, Approval, ApprovalState } from './approval.ts';
 
-/** Lists the waiting approvals. The shared record maps each id to its tenant, and a tenant's own to its expiry. */
+/** Lists what waits. The shared record maps each id to its tenant, and a tenant's own to its expiry and places. */
 const INDEX = 'approvals';
+const PLACE = 16_000;
+
+/** A large call counts as several, since the console and every scrape read all that waits. */
+export function placesOf(call: Pick<Approval, 'arguments'>): number {
+  return Math.ceil(JSON.stringify(call.arguments).length / PLACE);
+}
 
 export interface StoredApproval {
   approval: Approval;
@@ -54,10 +60,15 @@ export class Approvals {
     return ids.filter((_, i) => states[i]);
   }
 
-  /** How many of a tenant's calls wait. */
-  async count(tenant: string): Promise<number> {
+  /** How many places a tenant's waiting calls take. */
+  async placesTaken(tenant: string): Promise<number> {
     const [index] = await this.#store.read([[tenantKey(tenant, INDEX)]]);
-    return [...(index?.values() ?? [])].filter((expiry) => Number(expiry) > this.#store.now()).length;
+    let taken = 0;
+    for (const entry of index?.values() ?? []) {
+      const [expiry = 0, places = 1] = entry.split(' ').map(Number);
+      if (expiry > this.#store.now()) taken += places;
+    }
+    return taken;
   }
 
   /**
@@ -99,7 +110,7 @@ export class Approvals {
         [key(id), 'approval', JSON.stringify(approval)],
         [key(id), 'state', 'waiting'],
         [INDEX, id, tenant],
-        [tenantKey(tenant, INDEX), id, `${expiry}`],
+        [tenantKey(tenant, INDEX), id, `${expiry} ${placesOf(approval)}`],
       ],
       keep: approval.queued ? [] : [[key(id), expiry - this.#store.now()]],
     };

@@ -1,4 +1,5 @@
 import type { Approval } from '../approvals/approval.ts';
+import { placesOf } from '../approvals/approvals.ts';
 import type { Shortfall } from '../budgets/meters.ts';
 import type { DispatchedCall } from '../conversation/reply.ts';
 import type { Decision } from '../gate/decision.ts';
@@ -158,8 +159,9 @@ export class Clearing {
       (status === 'new' && decision.verdict === 'hold' && !!policy.tool(decision.call.name)?.deliver);
     const queued = waits.filter(isQueued);
     const fresh = (queued.length > 0 ? queued : waits).filter(({ status }) => status === 'new');
-    if (fresh.length > 0 && (await services.approvals.count(exchange.tenant.name)) + fresh.length > MAX_WAITING) {
-      const message = 'Too many calls are waiting for approval. Tell the user to try again later.';
+    const places = fresh.reduce((sum, { decision }) => sum + placesOf(decision.call), 0);
+    if (places > 0 && (await services.approvals.placesTaken(exchange.tenant.name)) + places > MAX_WAITING) {
+      const message = 'Too many calls, or too large ones, are waiting for approval. Tell the user to try again later.';
       return this.#refuse(
         proposal,
         decisions.map((decision) => deny(decision, 'too_many_approvals', message)),
