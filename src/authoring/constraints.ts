@@ -25,7 +25,7 @@ export function schemaFor(definitions: readonly Definition[]): JsonObject | stri
     return `it has ${variants.length} different schemas`;
   }
   const schema = variants.length > 1 ? { anyOf: variants } : (variants[0] as JsonObject);
-  if (Object.keys(schema).length === 0) return 'its definition has none';
+  if (Object.keys(schema).length === 0) return 'its own constrains nothing';
   try {
     return registeredSchema(schema).source;
   } catch (error) {

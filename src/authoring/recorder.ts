@@ -5,7 +5,7 @@ import type { Json } from '../json/json.ts';
 import { showsTaint } from '../sessions/memory.ts';
 import { clip } from '../text/visible.ts';
 import { decideAgain, judgementOf, pack, type Recording } from './recording.ts';
-import { StandIns } from './stand-ins.ts';
+import { maskSchema, StandIns } from './stand-ins.ts';
 
 /** Of one packed recording. With the store's 2,000 of them, that is under 100 MB. */
 export const MAX_RECORDING = 48_000;
@@ -75,7 +75,7 @@ function attempt(judged: Judged, given: Message[] | undefined, past: readonly Pa
       situation.offered &&
       conversation.tools.map(({ type, function: { name, parameters } }) => ({
         type,
-        function: { name, parameters: called.has(name) ? parameters : undefined },
+        function: { name, parameters: parameters && called.has(name) ? maskSchema(parameters) : undefined },
       })),
     calls: kept,
     memory: {

@@ -10,13 +10,16 @@ const READS = words(
 /** Verbs that no name of a lookup holds. */
 const DESTROYS = words(
   'delete remove destroy drop purge wipe erase kill terminate truncate overwrite replace revoke cancel reset clear ' +
-    'send write execute exec eval evaluate pay submit approve consume pop ack acknowledge rid create',
+    'send write execute exec eval evaluate pay submit approve consume pop ack acknowledge rid create set',
 );
 /** These may be nouns too: `get_transfer` is a lookup, and `transfer_list` may not be. */
 const CHANGES = words(
-  'add update set put post patch edit modify insert upsert move rename save store upload push run start stop book ' +
-    'refund transfer charge buy sell mark close merge deploy publish install apply exchange subscribe lock download',
+  'add update put post patch edit modify insert upsert move rename save store upload push run start stop book ' +
+    'refund transfer charge buy sell mark close merge deploy publish install apply exchange subscribe lock download ' +
+    'append attach assign archive restore sort increment sync share invite',
 );
+/** These may name what is changed: `list_add`. */
+const THINGS = words('list search view count lookup show');
 const JOINS = words('and or then');
 /** Arguments that let the caller choose what is done. */
 const OPEN_ENDED = /^(sql|command|cmd|script|method|action|operation|statement)$/i;
@@ -52,7 +55,7 @@ export function assess({ name, description, parameters, annotations = {} }: Defi
   if (readOnlyHint !== true && destructiveHint === false && openWorldHint === false) {
     return as('reversible', 'its server says that it only adds, in a closed system');
   }
-  const leadsWithRead = READS.has(first) && !names(JOINS);
+  const leadsWithRead = READS.has(first) && !names(JOINS) && !(THINGS.has(first) && names(CHANGES));
   if (readOnlyHint === false || says(CHANGES) || (names(CHANGES) && !leadsWithRead)) {
     return as('irreversible', 'it seems to change something');
   }

@@ -3,7 +3,7 @@ import type { Call, Message } from '../conversation/conversation.ts';
 import { redact } from '../guards/redact.ts';
 import { isObject, type Json, type JsonObject } from '../json/json.ts';
 import type { Policy } from '../policy/policy.ts';
-import { MASK } from '../text/secrets.ts';
+import { MASK, maskSecrets } from '../text/secrets.ts';
 
 /** How many secrets are also looked for in the text, and how long they must be not to match by chance. */
 const MAX_SOUGHT = 32;
@@ -67,4 +67,11 @@ export class StandIns {
       return String.fromCharCode(first + ((noise[at] as number) % count));
     });
   }
+}
+
+/** Only strings are masked: in a schema, what stands under `password` describes one and is none. */
+export function maskSchema(schema: JsonObject): JsonObject {
+  return JSON.parse(JSON.stringify(schema), (_, value: Json) =>
+    typeof value === 'string' ? maskSecrets(value) : value,
+  );
 }

@@ -1,6 +1,6 @@
 import type { Judged } from '../authoring/recorder.ts';
+import { maskSchema } from '../authoring/stand-ins.ts';
 import type { Call, Tool } from '../conversation/conversation.ts';
-import type { Json, JsonObject } from '../json/json.ts';
 import { LOG_SIZES, type LogName, type Store } from '../store/store.ts';
 import type { Log } from '../telemetry/log.ts';
 import { digest } from '../text/digest.ts';
@@ -46,7 +46,7 @@ export class Traffic {
       return JSON.stringify({
         name,
         description: clip(maskSecrets(description.slice(0, 8000)), MAX_DESCRIPTION),
-        ...(schema.length > MAX_SCHEMA ? { tooLarge: true } : { parameters: parameters && withoutSecrets(schema) }),
+        ...(schema.length > MAX_SCHEMA ? { tooLarge: true } : { parameters: parameters && maskSchema(parameters) }),
       });
     });
     if (texts.length > 0) this.#append('tools', texts).catch(() => this.#forget());
@@ -73,9 +73,4 @@ export class Traffic {
     this.#definitions = new Set();
     this.#since = performance.now();
   }
-}
-
-/** Only strings are masked: in a schema, what stands under `password` describes one and is none. */
-function withoutSecrets(schema: string): JsonObject {
-  return JSON.parse(schema, (_, value: Json) => (typeof value === 'string' ? maskSecrets(value) : value));
 }
