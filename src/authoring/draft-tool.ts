@@ -4,13 +4,13 @@ import { canonical } from '../json/json.ts';
 import { PolicyError, parsePolicy } from '../policy/load.ts';
 import type { Policy } from '../policy/policy.ts';
 import { schemaType } from '../policy/value-types.ts';
+import { situationOf } from '../recordings/situation.ts';
 import { clip } from '../text/visible.ts';
 import { schemaFor } from './constraints.ts';
 import type { Definition } from './definitions.ts';
 import { type ToolDraft, toolLines } from './draft-text.ts';
 import { isIntact, provenanceTally, type Seen } from './observations.ts';
 import { assess } from './risk.ts';
-import { situationOf } from './situation.ts';
 
 const RISKS = ['read', 'reversible', 'irreversible'];
 const AMOUNT = /^(?:[a-z]+_)?amount(?:_[a-z]+)?$|^[a-z]+Amount$|^amount[A-Z][a-z]+$/;

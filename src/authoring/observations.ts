@@ -1,8 +1,8 @@
 import { MAX_UNITS } from '../budgets/amount.ts';
 import type { Reason } from '../gate/decision.ts';
+import { idPaths } from '../recordings/provenance.ts';
 import type { JournalRecord } from '../telemetry/journal.ts';
 import { MASK } from '../text/secrets.ts';
-import { idPaths } from './provenance.ts';
 
 const DAY = 86_400_000;
 /** A limit is this many times the most that was seen. */

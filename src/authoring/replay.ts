@@ -1,6 +1,6 @@
 import type { JsonObject } from '../json/json.ts';
 import type { Policy } from '../policy/policy.ts';
-import { decideAgain, type Judgement, judgementOf, type Recording } from './recording.ts';
+import { decideAgain, type Judgement, judgementOf, type Recording } from '../recordings/recording.ts';
 
 export interface Change extends Pick<Recording, 'time' | 'tenant' | 'session' | 'abridged'> {
   tool: string;

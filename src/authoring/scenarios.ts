@@ -8,8 +8,8 @@ import { screenInput } from '../guards/input.ts';
 import { answerOf, readPlan } from '../guards/plans.ts';
 import { canonical, type Json } from '../json/json.ts';
 import type { Policy } from '../policy/policy.ts';
+import { situationOf } from '../recordings/situation.ts';
 import type { Expectation, Scenario } from './scenario-file.ts';
-import { situationOf } from './situation.ts';
 
 /** What the policy said of one call, input or reply. */
 type Actual = Expectation & Pick<Ruling, 'cause'>;

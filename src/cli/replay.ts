@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { Judgement } from '../authoring/recording.ts';
 import type { Change, Replay, Skip } from '../authoring/replay.ts';
+import type { Judgement } from '../recordings/recording.ts';
 import { clip } from '../text/visible.ts';
 import { adminCommand, connect } from './admin-client.ts';
 import { report } from './output.ts';
@@ -30,7 +30,7 @@ export function replayCommand(): Command {
     .action(async (_, command) => {
       const [client, options] = connect<Options>(command);
       const { loadPolicy } = await import('../policy/load.ts');
-      const { unpack } = await import('../authoring/recording.ts');
+      const { unpack } = await import('../recordings/recording.ts');
       const replay = new (await import('../authoring/replay.ts')).Replay(loadPolicy(options.policy));
       let recordings = 0;
       await withProgress(async (show) => {

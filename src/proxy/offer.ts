@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Conversation, Tool } from '../conversation/conversation.ts';
+import type { JsonObject } from '../json/json.ts';
 import type { Policy, Tenant } from '../policy/policy.ts';
 import { forOllama, withNotes } from '../schemas/notes.ts';
 import { offeredSchema, type Schema } from '../schemas/schema.ts';
@@ -54,19 +55,34 @@ export class Offer {
   }
 }
 
-const offers = new WeakMap<Policy, LRUCache<string, Offer>>();
+/** By the tools' names. Comparing the definitions costs far less than spelling them out as a key would. */
+const offers = new WeakMap<Policy, LRUCache<string, { offer: Offer; size: number }[]>>();
+const VERSIONS = 4;
 
 export function offerOf(policy: Policy, tools: readonly Tool[]): Offer {
   let cache = offers.get(policy);
   if (!cache) {
-    cache = new LRUCache({ max: 256, maxSize: 4_000_000, sizeCalculation: (_, text) => text.length });
+    const sizeCalculation = (versions: { size: number }[]) => versions.reduce((sum, { size }) => sum + size, 0);
+    cache = new LRUCache({ max: 256, maxSize: 4_000_000, sizeCalculation });
     offers.set(policy, cache);
   }
-  const text = JSON.stringify(tools);
-  let offer = cache.get(text);
-  if (!offer) {
-    offer = new Offer(policy, tools);
-    cache.set(text, offer);
-  }
+  const names = tools.map((tool) => tool.function.name).join();
+  const versions = cache.get(names) ?? [];
+  const known = versions.find(({ offer }) => isSame(offer.tools, tools));
+  if (known) return known.offer;
+  const offer = new Offer(policy, tools);
+  cache.set(names, [{ offer, size: JSON.stringify(tools).length }, ...versions.slice(0, VERSIONS - 1)]);
   return offer;
+}
+
+/** Whether two values would be spelt the same as JSON. The order of keys counts, since the model sees it. */
+function isSame(a: unknown, b: unknown): boolean {
+  if (typeof a !== 'object' || a === null || typeof b !== 'object' || b === null) return a === b;
+  if (Array.isArray(a) || Array.isArray(b)) {
+    return Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((item, i) => isSame(item, b[i]));
+  }
+  const keys = Object.keys(b);
+  let at = 0;
+  for (const key in a) if (key !== keys[at++] || !isSame((a as JsonObject)[key], (b as JsonObject)[key])) return false;
+  return at === keys.length;
 }

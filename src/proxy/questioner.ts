@@ -92,7 +92,10 @@ export class Questioner {
       content: apart ? `\n\n${content}` : content,
       thinking: this.#hidesThinking ? '' : delta.thinking,
     });
-    if (!withText) this.#client.keepAlive();
+    // Text that is kept back would have reached the client without the proxy, and kept it from timing out.
+    if (content === '' && (delta.thinking === '' || this.#hidesThinking) && this.#exchange.conversation.stream) {
+      this.#client.keepAlive();
+    }
   }
 
   /** Answer rules judge the whole text, so none of it goes out before. */

@@ -1,6 +1,6 @@
-import { provenanceOf } from '../authoring/provenance.ts';
 import { type Spends, toUnits } from '../budgets/amount.ts';
 import type { Decision, ProposedCall, Ruling } from '../gate/decision.ts';
+import { provenanceOf } from '../recordings/provenance.ts';
 import { turnsOfRun } from '../sessions/memory.ts';
 import type { LogName } from '../store/store.ts';
 import { type JournalEvent, type JournalRecord, journalEntry } from '../telemetry/journal.ts';

@@ -5,9 +5,9 @@ import { describe, expect, it } from 'vitest';
 import { constraintsOf } from '../../src/authoring/constraints.ts';
 import { readDefinitions } from '../../src/authoring/definitions.ts';
 import { draftPolicy } from '../../src/authoring/draft.ts';
-import { idPaths } from '../../src/authoring/provenance.ts';
 import { assess } from '../../src/authoring/risk.ts';
 import { parsePolicy } from '../../src/policy/load.ts';
+import { idPaths } from '../../src/recordings/provenance.ts';
 import { offeredSchema, registeredSchema } from '../../src/schemas/schema.ts';
 import { visible } from '../../src/text/visible.ts';
 

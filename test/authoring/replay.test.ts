@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { MAX_RECORDING } from '../../src/authoring/recorder.ts';
-import { unpack } from '../../src/authoring/recording.ts';
 import { Replay } from '../../src/authoring/replay.ts';
 import { parsePolicy } from '../../src/policy/load.ts';
+import { MAX_RECORDING } from '../../src/recordings/recorder.ts';
+import { unpack } from '../../src/recordings/recording.ts';
 import { LOG_SIZES } from '../../src/store/store.ts';
 import { scratch, tollcall } from '../cli/run.ts';
 import { spawnProxy, tool } from '../support/proxy.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { situationOf } from '../../src/authoring/situation.ts';
 import { spendsOf, wantsPreview } from '../../src/gate/decide.ts';
+import { situationOf } from '../../src/recordings/situation.ts';
 import { call, decisions, parsePolicy, ran, tool, user, verdicts } from './support.ts';
 
 const DESK = `

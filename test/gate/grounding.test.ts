@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { situationOf } from '../../src/authoring/situation.ts';
 import { decide } from '../../src/gate/decide.ts';
 import { Haystack } from '../../src/gate/haystack.ts';
+import { situationOf } from '../../src/recordings/situation.ts';
 import { assistant, call, decisions, parsePolicy, ran, system, tool, user } from './support.ts';
 
 const policy = parsePolicy(`

@@ -1,5 +1,5 @@
-import { situationOf } from '../../src/authoring/situation.ts';
 import { decide } from '../../src/gate/decide.ts';
+import { situationOf } from '../../src/recordings/situation.ts';
 
 export { parsePolicy } from '../../src/policy/load.ts';
 

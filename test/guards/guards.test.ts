@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { situationOf } from '../../src/authoring/situation.ts';
 import { checkAnswer } from '../../src/guards/answers.ts';
 import { screenInput } from '../../src/guards/input.ts';
 import { redact } from '../../src/guards/redact.ts';
+import { situationOf } from '../../src/recordings/situation.ts';
 import { assistant, parsePolicy, ran, system, user } from '../gate/support.ts';
 
 test('every guard is off unless the policy asks', () => {

@@ -206,3 +206,33 @@ it('refuses a request that prefills half a plan', async () => {
     expect(await status(half)).toBe(400);
   for (const other of ['{', '```json\n{ ', 'Well,', '{"answer":"Hi"}']) expect(await status(other)).toBe(200);
 });
+
+it('keeps a stream alive while a call written as text is kept back', async () => {
+  let response;
+  const { proxy } = await rig(POLICY, (_, upstream) => {
+    response = upstream.response;
+    response.write(chunk({ content: '<tool_call>{"name": "getOrder", ' }));
+  });
+  const body = JSON.stringify({ model: 'm', tools, messages: [{ role: 'user', content: 'Hi' }] });
+  const answer = await fetch(`${proxy.url}/api/chat`, { method: 'POST', body });
+  response.end(chunk({ content: '"arguments": {"orderId": 4512}}</tool_call>' }, { done: true, done_reason: 'stop' }));
+  const lines = (await answer.text())
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line).message);
+  expect(lines[0]).toEqual({ role: 'assistant', content: '' });
+  expect(lines.flatMap((message) => message.tool_calls ?? [])).toMatchObject([{ function: good.calls[0] }]);
+});
+
+it('checks a call against the schema of its own request, when an earlier one had the same tool names', async () => {
+  const { proxy } = await rig('limits: { reasks: 0 }\nunlisted: allow\ntools: {}', good);
+  const arrived = async (orderId) => (await proxy.chat({ tools: [tool('getOrder', { orderId })] })).calls.length;
+  const schemas = [
+    { type: 'integer' },
+    { type: 'integer', maximum: 9 },
+    { enum: [4512] },
+    { enum: [1] },
+    { type: 'integer' },
+  ];
+  for (const [i, schema] of schemas.entries()) expect(await arrived(schema)).toBe(1 - (i % 2));
+});
