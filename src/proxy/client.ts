@@ -20,6 +20,7 @@ export class Client implements Reader {
   readonly #dialect: Pick<Dialect, 'error'>;
   readonly #room: Room;
   #held = 0;
+  #closed = false;
   #writer: Writer | undefined;
   #streams = false;
   #unsent = '';
@@ -30,16 +31,23 @@ export class Client implements Reader {
     this.#response = response;
     this.#dialect = dialect;
     this.#room = room;
-    response.on('close', () => {
+    // A pipelined response has no socket until its turn, and is not told if the connection closes before that.
+    const connection = response.socket ? undefined : response.req.socket;
+    const close = () => {
+      connection?.off('close', close);
+      this.#closed = true;
       clearInterval(this.#keepAlive);
       this.#release();
       this.#onLeave?.();
-    });
+    };
+    response.on('close', close);
+    connection?.setMaxListeners(0).on('close', close);
   }
 
   get gone(): boolean {
-    const { destroyed, socket } = this.#response;
-    return destroyed || socket?.writable === false || socket?.readableEnded === true;
+    const { destroyed, req } = this.#response;
+    const socket = this.#response.socket ?? req.socket;
+    return this.#closed || destroyed || socket?.writable === false || socket?.readableEnded === true;
   }
 
   /** Says how the reply is spelt, once the request has been read. */
@@ -54,7 +62,7 @@ export class Client implements Reader {
   }
 
   hold(bytes: number): void {
-    if (this.#response.closed) return;
+    if (this.#closed) return;
     const refusal = this.#room.take(this.#held, bytes);
     if (refusal) {
       // At once, so that of several requests that fill the room together, not all are refused.
