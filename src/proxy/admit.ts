@@ -3,10 +3,10 @@ import { correction } from '../budgets/meters.ts';
 import { Controls } from '../controls/controls.ts';
 import { spendsOf } from '../gate/decide.ts';
 import { COPIES } from '../ollama/upstream.ts';
-import { type Named, named } from '../sessions/ids.ts';
+import { type Named, named, sessionKey } from '../sessions/ids.ts';
 import { provesFailure } from '../sessions/memory.ts';
 import { anchorById, anchorByTicket } from '../sessions/recognise.ts';
-import { Session, sessionKey } from '../sessions/session.ts';
+import { Session } from '../sessions/session.ts';
 import { type Field, merge, type Read, StoreError, type Transaction } from '../store/store.ts';
 import type { Exchange } from './exchange.ts';
 import type { Waiting } from './proposal.ts';
@@ -60,15 +60,13 @@ async function recognise(exchange: Exchange): Promise<void> {
   const latestHasId = exchange.anchor?.at === history.at(-1)?.at;
   if (given.session !== undefined ? exchange.session.isNew || latestHasId : known && latestHasId) return;
   const scope = { tenant: tenant.name, session: given.session === undefined ? undefined : known?.id };
-  const match = await anchorByTicket(services.store, scope, messages);
-  if (!match || (known && match.anchor.session !== known.id)) return;
-  const { anchor, session } = exchange;
-  exchange.anchor = match.anchor;
-  await readState(exchange, known ?? named(match.anchor.session));
-  if (!match.weak) return;
-  if (exchange.session.last?.id === match.anchor.reply)
-    exchange.defer(match.forRetry(exchange.policy.limits.sessionIdle));
-  else Object.assign(exchange, { anchor, session });
+  const { sessionIdle } = exchange.policy.limits;
+  const { anchor, examples, tickets } = await anchorByTicket(services.store, scope, messages, sessionIdle);
+  if (tickets.pushes?.length) exchange.defer(tickets);
+  if (!known) exchange.examples = examples;
+  if (!anchor || (known && anchor.session !== known.id)) return;
+  exchange.anchor = anchor;
+  await readState(exchange, known ?? named(anchor.session));
 }
 
 async function readState(exchange: Exchange, session: Named | undefined): Promise<void> {

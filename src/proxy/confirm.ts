@@ -1,5 +1,6 @@
 import type { Decision } from '../gate/decision.ts';
 import { canonical } from '../json/json.ts';
+import { named } from '../sessions/ids.ts';
 import type { Transaction } from '../store/store.ts';
 import { digest } from '../text/digest.ts';
 import { visible } from '../text/visible.ts';
@@ -14,6 +15,8 @@ interface Question {
   /** The question as the user saw it, and as the agent got it. */
   spellings: string[];
   expires: number;
+  run: string;
+  turns: number;
 }
 
 /** The exact calls, in the proxy's own words. The model's values stand in a code block that they cannot close. */
@@ -47,6 +50,8 @@ export function asking(
     proposal: { ...proposal, content: '', thinking: '', confirmed: effectsOf(decisions) },
     spellings,
     expires: exchange.services.store.now() + exchange.policy.approvals.expires,
+    run: exchange.run.name,
+    turns: exchange.turns,
   };
   return { writes: [[exchange.session.key, CONFIRM, JSON.stringify(question)]] };
 }
@@ -66,7 +71,13 @@ export async function confirmedCalls(exchange: Exchange): Promise<Proposal | und
       .trim(),
   );
   const wasAsked = asked?.role === 'assistant' && question.spellings.some((text) => asked.content.includes(text));
-  if (isYes && wasAsked && question.expires > services.store.now()) return question.proposal;
+  if (isYes && wasAsked && question.expires > services.store.now()) {
+    // The yes belongs to the run that asked for it.
+    Object.assign(exchange, { run: named(question.run), turns: question.turns });
+    return question.proposal;
+  }
+  // A chat UI asks for a title or for suggestions before the user has answered, and offers no tools for that.
+  if (question.proposal.form === 'tools' && exchange.conversation.tools.length === 0) return undefined;
   await exchange.save({ writes: [[session.key, CONFIRM, null]] });
   return undefined;
 }

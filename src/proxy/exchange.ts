@@ -35,6 +35,8 @@ export class Exchange {
   /** What the request's headers call its session and run. */
   given: { session?: string; run?: string } = {};
   anchor: Anchor | undefined;
+  /** The fingerprint of the example replies that a new session opens with. */
+  examples: string | undefined;
   session: Session;
   run: Named = named();
   /** Tool turns of the run so far. */
@@ -158,8 +160,10 @@ export class Exchange {
       time: this.services.store.now(),
       tools: calls.map((call) => call.name),
       streaks: session.streaksOf(calls),
+      examples: session.last?.examples ?? this.examples,
     };
     const record: Transaction = { writes: [[session.key, 'last', JSON.stringify(last)]] };
+    if (given.session !== undefined) record.writes?.push(...session.noteRun(last));
     // No ticket is needed where ids or a header will name the session, unless results must find their calls by it.
     if (calls.length > 0 ? anchor?.byId && reply.tool_calls?.[0]?.id : given.session !== undefined) return record;
     const scope = { tenant: this.tenant.name, session: given.session === undefined ? undefined : session.id };

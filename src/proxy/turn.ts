@@ -5,7 +5,7 @@ import type { Ruling } from '../gate/decision.ts';
 import { screenInput } from '../guards/input.ts';
 import { planAnswer, readPlan } from '../guards/plans.ts';
 import { isObject, type Json } from '../json/json.ts';
-import { named, newReplyId } from '../sessions/ids.ts';
+import { newReplyId } from '../sessions/ids.ts';
 import { merge, type Transaction } from '../store/store.ts';
 import { reserveAllowance } from './allowance.ts';
 import { apology } from './apology.ts';
@@ -55,12 +55,7 @@ export class Turn {
 
   async #converse(): Promise<Outcome> {
     const exchange = this.#exchange;
-    if (!exchange.resumed) {
-      exchange.resumed = await confirmedCalls(exchange);
-      // The yes belongs to the run that asked for it.
-      const { last } = exchange.session;
-      if (exchange.resumed && last) Object.assign(exchange, { run: named(last.run), turns: last.turns });
-    }
+    exchange.resumed ??= await confirmedCalls(exchange);
     const stopped = exchange.resumed ? undefined : await this.#stopEarly();
     if (stopped) return stopped;
 

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { tenantKey } from '../store/store.ts';
 import { randomId } from '../text/id.ts';
 
 const ID = /^[a-z0-9]{16}$/;
@@ -16,6 +17,10 @@ export function named(name: string = randomId(16)): Named {
 
 export function storeId(name: string): string {
   return ID.test(name) ? name : hash('sha256', name).slice(0, 16);
+}
+
+export function sessionKey(tenant: string, id: string): string {
+  return tenantKey(tenant, `session:${id}`);
 }
 
 export function newReplyId(): string {

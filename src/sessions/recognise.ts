@@ -1,8 +1,8 @@
 import type { Message } from '../conversation/conversation.ts';
 import type { HistoryCall } from '../conversation/history.ts';
 import { type Store, type Transaction, tenantKey } from '../store/store.ts';
-import { endings } from './endings.ts';
-import { parseCallId } from './ids.ts';
+import { endings, fit, type Trail, trailOf } from './endings.ts';
+import { parseCallId, sessionKey } from './ids.ts';
 
 /** How many of a history's latest replies are looked for. The very latest may have come from elsewhere. */
 const LOOK_BACK = 2;
@@ -44,28 +44,44 @@ export function leaveTicket(
 ): Transaction {
   const stacks = endings(messages, messages.length, reply).map((ending) => stackKey(scope, ending));
   const value = `${ticket.session} ${ticket.reply} ${ticket.tainted ? 'tainted' : ''} `;
+  const { opening, marks } = trailOf(messages, messages.length);
+  const trail = [opening, ...marks].join(' ');
   return {
-    pushes: stacks.map((stack, i) => [
-      stack,
-      value + (i === 0 ? 'whole' : i === stacks.length - 1 ? 'reply' : 'ending'),
-    ]),
+    pushes: stacks.map((stack, i) => [stack, value + (i === 0 ? 'whole' : `${stacks.length - i} ${trail}`)]),
     keep: stacks.map((stack) => [stack, ticket.life]),
   };
 }
 
-export interface TicketMatch {
-  anchor: Anchor;
-  /** Only the reply itself matched, and not what is shown before it. That counts only for a session's latest reply. */
-  weak: boolean;
-  /** Lets a retry of this request match by its whole history. */
-  forRetry(life: number): Transaction;
+interface Ticket {
+  text: string;
+  session: string;
+  reply: string;
+  tainted: boolean;
+  /** `whole`, or which ending it was left under, counted from 1 for the reply alone. */
+  under: string;
+  trail: Trail;
+}
+
+export interface Recognition {
+  anchor?: Anchor;
+  /**
+   * With no anchor, the fingerprint of replies that come before a user's message and were never ours: examples in a
+   * prompt, or a fixed greeting. The session keeps it, so that its own replies are not taken for them later.
+   */
+  examples?: string;
+  /** What to store for later requests. */
+  tickets: Transaction;
 }
 
 export async function anchorByTicket(
   store: Store,
   scope: TicketScope,
   messages: readonly Message[],
-): Promise<TicketMatch | undefined> {
+  life: number,
+): Promise<Recognition> {
+  const pushes: [stack: string, ticket: string][] = [];
+  const tickets = (): Transaction => ({ pushes, keep: pushes.map(([stack]) => [stack, life]) });
+  let prefix: string | undefined;
   let looked = 0;
   for (let at = messages.length - 1; at >= 0 && looked < LOOK_BACK; at--) {
     const message = messages[at] as Message;
@@ -76,23 +92,41 @@ export async function anchorByTicket(
     for (; reply.tool_calls && messages[at - 1]?.tool_calls; at--) {
       reply.tool_calls = [...(messages[at - 1]?.tool_calls ?? []), ...reply.tool_calls];
     }
-    const [whole = '', ...shorter] = endings(messages, at, reply).map((ending) => stackKey(scope, ending));
-    const tickets = await store.take([whole, ...shorter]);
-    const [session, id, , matched] = tickets[0]?.split(' ') ?? [];
-    if (!session || !id) continue;
-    return {
-      anchor: {
-        session,
-        reply: id,
-        at,
-        byId: false,
-        maybeTainted: tickets.some((ticket) => ticket.includes(' tainted ')),
-      },
-      weak: matched === 'reply' && messages.slice(0, at).some(({ role }) => role !== 'system'),
-      forRetry: (life) => ({ pushes: [[whole, `${session} ${id}  whole`]], keep: [[whole, life]] }),
+    const prints = endings(messages, at, reply);
+    prefix ??= prints[0];
+    const stacks = prints.map((ending) => stackKey(scope, ending));
+    const found = (await store.take(stacks)).map(readTicket);
+    const [top] = found;
+    if (!top) continue;
+    const anchor = ({ session, reply }: Ticket, among: Ticket[]): Anchor => {
+      return { session, reply, at, byId: false, maybeTainted: among.some(({ tainted }) => tainted) };
     };
+    if (top.under === 'whole') return { anchor: anchor(top, found), tickets: tickets() };
+
+    const records = await store.read(found.map(({ session }) => [sessionKey(scope.tenant, session), 'last']));
+    const latest: { id?: string; examples?: string }[] = records.map((record) =>
+      JSON.parse(record.get('last') ?? '{}'),
+    );
+    const isLatest = (ticket: Ticket) => latest[found.indexOf(ticket)]?.id === ticket.reply;
+    const shown = trailOf(messages, at);
+    const most = Math.max(0, ...found.map(({ trail }) => fit(shown, trail)));
+    const areExamples = latest.some(({ examples }) => examples === prefix);
+    const best = areExamples ? [] : found.filter(({ trail }) => fit(shown, trail) === most);
+    // A reply that matches alone, and not with what is shown before it, counts only if it is its session's latest.
+    const weak = top.under === '1' && shown.marks.length > 0;
+    const own = best.find(isLatest) ?? (weak ? undefined : best[0]);
+    if (own !== top && isLatest(top)) pushes.push([stacks.at(-Number(top.under)) as string, top.text]);
+    if (!own) continue;
+    // A retry of this request must match after the session has moved on.
+    if (weak) pushes.push([stacks[0] as string, `${own.session} ${own.reply}  whole`]);
+    return { anchor: anchor(own, best), tickets: tickets() };
   }
-  return undefined;
+  return { examples: messages.at(-1)?.role === 'user' ? prefix : undefined, tickets: tickets() };
+}
+
+function readTicket(text: string): Ticket {
+  const [session = '', reply = '', taint, under = '', opening = '', ...marks] = text.split(' ');
+  return { text, session, reply, tainted: taint === 'tainted', under, trail: { opening, marks } };
 }
 
 function stackKey({ tenant, session = '' }: TicketScope, ending: string): string {

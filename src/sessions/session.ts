@@ -2,11 +2,11 @@ import type { Call, Message } from '../conversation/conversation.ts';
 import type { HistoryCall } from '../conversation/history.ts';
 import type { Memory, PastCall } from '../gate/decision.ts';
 import type { Policy, Tenant } from '../policy/policy.ts';
-import { type Field, type Fields, tenantKey } from '../store/store.ts';
+import type { Field, Fields } from '../store/store.ts';
 import { digest } from '../text/digest.ts';
 import { randomId } from '../text/id.ts';
 import { type KeptCall, type Pairing, pairCalls } from './calls.ts';
-import { type Named, named, parseCallId } from './ids.ts';
+import { type Named, named, parseCallId, sessionKey } from './ids.ts';
 import { keyOf, provesFailure, showsTaint, turnsOfRun, visibleStreak } from './memory.ts';
 import type { Anchor } from './recognise.ts';
 
@@ -28,6 +28,8 @@ export interface LastReply {
   tools: string[];
   /** For a call that it repeats: how often it had come before, and the digest of that result. */
   streaks?: Record<string, [count: number, result: string]>;
+  /** The fingerprint of the example replies that the session opened with. */
+  examples?: string;
 }
 
 /** What a request shows of its session. */
@@ -37,10 +39,6 @@ export interface SessionView {
   messages: readonly Message[];
   history: readonly HistoryCall[];
   anchor?: Anchor;
-}
-
-export function sessionKey(tenant: string, id: string): string {
-  return tenantKey(tenant, `session:${id}`);
 }
 
 /**
@@ -115,8 +113,21 @@ export class Session implements Memory {
     const { messages, anchor } = this.#view;
     const replyAt = anchor?.at ?? messages.findLastIndex((message) => message.role === 'assistant');
     const userSpoke = messages.findLastIndex((message) => message.role === 'user') > replyAt;
-    const last = (givenName === undefined ? !userSpoke : givenName === this.last?.run) ? this.last : undefined;
+    const noted = anchor && this.#fields.get(`run ${anchor.reply}`);
+    const before: Pick<LastReply, 'run' | 'turns'> | undefined = noted ? JSON.parse(noted) : this.last;
+    const last = (givenName === undefined ? !userSpoke : givenName === before?.run) ? before : undefined;
     return { run: named(givenName ?? last?.run), turns: Math.max(last?.turns ?? 0, this.#turns.length) };
+  }
+
+  /**
+   * Notes the run of a reply with calls, in place of that of the reply which it follows. Other requests may share a
+   * named session, such as one for a chat's title, so its latest reply need not be the one that results answer.
+   */
+  noteRun({ id, run, turns, tools }: LastReply): Field[] {
+    const writes: Field[] = tools.length > 0 ? [[this.key, `run ${id}`, JSON.stringify({ run, turns })]] : [];
+    const before = `run ${this.#view.anchor?.reply}`;
+    if (JSON.parse(this.#fields.get(before) ?? '{}').run === run) writes.push([this.key, before, null]);
+    return writes;
   }
 
   get calls(): readonly PastCall[] {

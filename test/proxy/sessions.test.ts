@@ -37,6 +37,8 @@ const CLIENTS = {
   'drops ids and trims to two messages': (messages) => withoutIds(last(2)(messages)),
   'drops ids, and keeps its first message and its last two': (messages) =>
     withoutIds(messages.filter((_, i) => i === 0 || i >= messages.length - 2)),
+  'drops ids, and keeps its first three messages and its last two': (messages) =>
+    withoutIds(messages.filter((_, i) => i < 3 || i >= messages.length - 2)),
   'changes its system prompt': (messages) => [
     { role: 'system', content: `It is ${messages.length}.` },
     ...withoutIds(messages),
@@ -132,4 +134,76 @@ it('follows a session header whatever the history, and lets no race get round a 
     (await proxy.chat({ tools }, { headers })).calls.length,
   ]).toEqual([1, 0]);
   expect(new Set((await proxy.journal()).map(({ session }) => session))).toEqual(new Set(['ticket 7']));
+});
+
+const user = (content) => ({ role: 'user', content });
+const DONE = { role: 'assistant', content: 'Done.' };
+
+it.each([
+  ['an example', [user('For example'), DONE]],
+  ['a greeting', [DONE]],
+])('does not join conversations that open with %s which the model repeats', async (_, opening) => {
+  const { proxy } = await rig(POLICY, ({ messages }) => (messages.at(-1).role === 'user' ? pay(20) : 'Done.'));
+  for (const words of ['Pay Ann', 'Pay Bob', 'Pay Bob']) {
+    const agent = conversation(proxy, tools, { shape: (messages) => [...opening, ...messages] });
+    expect((await agent.say(words)).calls).toHaveLength(1);
+    await agent.results('ok');
+    expect((await agent.say('Again')).reasons).toEqual(['budget']);
+  }
+});
+
+describe('conversations whose last exchange is the same', () => {
+  const pays = async (proxy, upstream, amount, shape) => {
+    upstream.play([pay(amount), 'Done.', pay(20)]);
+    const agent = conversation(proxy, tools, { shape });
+    await agent.say(`Pay ${amount}`);
+    await agent.results('ok');
+    return agent;
+  };
+
+  it.each([
+    ['trimmed to four messages', (messages) => withoutIds(last(4)(messages))],
+    [
+      'kept without the calls of earlier runs',
+      (messages) =>
+        messages.at(-1).role === 'tool' ? messages : messages.filter((m) => m.role !== 'tool' && !m.tool_calls),
+    ],
+  ])('keep their own budgets when %s', async (_, shape) => {
+    const { proxy, upstream } = await rig(POLICY);
+    const agents = [];
+    for (const amount of [25, 1, 26, 2]) agents.push(await pays(proxy, upstream, amount, shape));
+    const arrived = [];
+    for (const agent of agents) arrived.push((await agent.say('More')).calls.length);
+    expect(arrived).toEqual([0, 1, 0, 1]);
+  });
+
+  it('do not lend their session to a history with other calls', async () => {
+    const { proxy, upstream } = await rig(POLICY);
+    await pays(proxy, upstream, 1);
+    const messages = [user('Another matter'), ...made('pay', { amount: 29 }, 'ok'), DONE, user('More')];
+    expect((await proxy.chat({ tools, messages })).reasons).toEqual(['budget']);
+  });
+
+  it('pass over one that has moved on', async () => {
+    const { proxy, upstream } = await rig(POLICY);
+    const trimmed = await pays(proxy, upstream, 25, (messages) => withoutIds(last(2)(messages)));
+    const whole = await pays(proxy, upstream, 1, withoutIds);
+    upstream.play(['Bye.', pay(20)]);
+    await whole.say('Thanks');
+    expect((await trimmed.say('More')).reasons).toEqual(['budget']);
+  });
+});
+
+it.each([
+  ['keeps', undefined],
+  ['drops', withoutIds],
+])('keeps a run through other requests in its named session, for a client that %s ids', async (_, shape) => {
+  const { proxy } = await rig(POLICY.replace('per: session', 'per: run'), [pay(25), 'A title', pay(1), pay(25)]);
+  const headers = { 'x-tollcall-session': 'chat' };
+  const [agent, other] = [1, 2].map(() => conversation(proxy, tools, { shape, headers }));
+  await agent.say('Pay');
+  await proxy.chat({ messages: [user('Write a title')] }, { headers });
+  await other.say('Pay a little');
+  expect((await agent.results('ok')).reasons).toEqual(['budget']);
+  expect((await other.results('ok')).calls).toHaveLength(1);
 });

@@ -1,3 +1,4 @@
+import { connect } from 'node:net';
 import { describe, expect, it } from 'vitest';
 import { startHook } from '../support/hook.ts';
 import { startProxy, tool, until } from '../support/proxy.ts';
@@ -43,6 +44,14 @@ describe('confirm', () => {
     expect((await proxy.chat({ tools, messages: [...asked, { role: 'user', content: 'yes' }] })).calls).toEqual([]);
   });
 
+  it("outlasts a chat UI's request for a title", async () => {
+    const { proxy } = await rig(CONFIRM, [act(), 'A title']);
+    const agent = conversation(proxy, tools);
+    await agent.say('Do it');
+    await proxy.chat({ messages: [...agent.messages, { role: 'user', content: 'Write a title' }] });
+    expect((await agent.say('yes')).calls).toEqual(act().calls);
+  });
+
   it('takes its words from the policy, and no yes from a tool', async () => {
     const { proxy } = await rig(policy('rules: [{ confirm: true }]', 'approvals: { yes: [ja] }'), act());
     const agent = conversation(proxy, tools);
@@ -64,6 +73,19 @@ describe('hold', () => {
     const started = Date.now();
     expect((await proxy.chat({ tools })).calls).toHaveLength(1);
     expect(Date.now() - started).toBeGreaterThanOrEqual(500);
+  });
+
+  it('drops every call of a client that pipelines its requests and leaves', async () => {
+    const { proxy } = await rig(policy('rules: [{ hold: true, for: 1h }]'), act());
+    const socket = connect(Number(new URL(proxy.url).port), '127.0.0.1');
+    for (const content of ['One', 'Two', 'Three']) {
+      const body = JSON.stringify({ model: 'm', tools, messages: [{ role: 'user', content }] });
+      socket.write(`POST /api/chat HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
+    }
+    await proxy.waiting(3);
+    socket.destroy();
+    await nothingWaits(proxy);
+    expect(await proxy.used('acts')).toBe(0);
   });
 
   it('costs nothing if the call is recalled or the client leaves', async () => {
