@@ -55,14 +55,19 @@ export class Offer {
   }
 }
 
+interface Version {
+  offer: Offer;
+  size: number;
+}
+
 /** By the tools' names. Comparing the definitions costs far less than spelling them out as a key would. */
-const offers = new WeakMap<Policy, LRUCache<string, { offer: Offer; size: number }[]>>();
+const offers = new WeakMap<Policy, LRUCache<string, Version[]>>();
 const VERSIONS = 4;
 
 export function offerOf(policy: Policy, tools: readonly Tool[]): Offer {
   let cache = offers.get(policy);
   if (!cache) {
-    const sizeCalculation = (versions: { size: number }[]) => versions.reduce((sum, { size }) => sum + size, 0);
+    const sizeCalculation = (versions: Version[]) => versions.reduce((sum, { size }) => sum + size, 0);
     cache = new LRUCache({ max: 256, maxSize: 4_000_000, sizeCalculation });
     offers.set(policy, cache);
   }
