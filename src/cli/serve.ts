@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
 import { hasTenants } from '../proxy/access.ts';
 import { type RunningServer, type ServerOptions, startServer } from '../server/server.ts';
@@ -62,6 +63,8 @@ async function serve(flags: Flags, command: Command): Promise<void> {
       process.exit(0);
     });
   }
+  // Left alone, V8 lets garbage grow to three times what is in use, which for many long streams is hundreds of MB.
+  setFlagsFromString('--heap-growing-percent=80');
   process.on('SIGHUP', server.reloadPolicy);
   process.on('unhandledRejection', (error) => log.error({ err: error }, 'a promise failed that nothing waited for'));
 
