@@ -5,8 +5,8 @@ const JOINT = String.raw`(?:[\-.@+\u2010\u2011]|_{1,3})`;
 
 const WORDS = new RegExp(`${LETTER}+|[${UNSPACED}]`, 'gv');
 const INSIDE = new RegExp(`(?<=${LETTER})${JOINT}?${LETTER}|(?<=${LETTER}${JOINT})${LETTER}`, 'yv');
-/** Where a token ends though it looks joined: a user name at its `@`, an id at a sentence, a date at its time. */
-const BREAK = /@|(?<=\d)\.[A-Z][a-z]*\s|(?<=\d{4}-\d\d-\d\d)T\d\d:/y;
+/** Where a token ends though it looks joined: a user name at its `@`, an id at a sentence or after `No.`, a date at its time. */
+const BREAK = /@|(?<=\d)\.[A-Z](?:[a-z]*\s|[a-z]+(?:[,!]|$))|(?<=\b[Nn][or]\.)\d|(?<=\d{4}-\d\d-\d\d)T\d\d:/y;
 const PLAIN_GAP = /[\s"]/;
 
 /**

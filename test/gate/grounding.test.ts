@@ -21,6 +21,8 @@ describe('whole tokens', () => {
     ['order 4512', '#4512'],
     ['It is TRK-4512.', 'TRK-4512'],
     ['order 4512.Please hurry', 4512],
+    ['order 4512.Thanks', 4512],
+    ['order No.4512', 4512],
     ["(4512's parcel)", 4512],
     ['**ABC-12**, _ABC-13_', 'ABC-13'],
     ['https://shop.test/orders/4512?x=1', 4512],
