@@ -47,7 +47,7 @@ export async function reload(exchange: Exchange): Promise<void> {
 
 async function recognise(exchange: Exchange): Promise<void> {
   const { given, history, messages, services, tenant } = exchange;
-  const byId = anchorById(history);
+  const byId = anchorById(history, messages);
   const name = given.session ?? byId?.session;
   const known = name === undefined ? undefined : named(name);
   exchange.anchor = byId?.session === known?.id ? byId : undefined;
@@ -57,7 +57,7 @@ async function recognise(exchange: Exchange): Promise<void> {
   const waiting = exchange.resumption?.waiting;
   if (waiting && (await isLive(exchange, waiting))) return resume(exchange, waiting);
   // An id or a header has found the session. A ticket may still be needed to tell which reply the results belong to.
-  const latestHasId = exchange.anchor?.at === history.at(-1)?.at;
+  const latestHasId = (exchange.anchor?.at ?? -1) >= (history.at(-1)?.at ?? -1);
   if (given.session !== undefined ? exchange.session.isNew || latestHasId : known && latestHasId) return;
   const scope = { tenant: tenant.name, session: given.session === undefined ? undefined : known?.id };
   const { sessionIdle } = exchange.policy.limits;

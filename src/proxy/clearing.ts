@@ -13,7 +13,17 @@ import type { Proposal, Waiting } from './proposal.ts';
 import { queueing } from './queue.ts';
 import { recordRefusal } from './record.ts';
 import { noteStoreFailure } from './services.ts';
-import { announce, granted, newApproval, opening, type Standing, standings, waitOn, withdraw } from './waits.ts';
+import {
+  announce,
+  granted,
+  newApproval,
+  opening,
+  runField,
+  type Standing,
+  standings,
+  waitOn,
+  withdraw,
+} from './waits.ts';
 
 const MAX_WAITING = 1000;
 const MAX_CONFLICTS = 100;
@@ -214,6 +224,9 @@ export class Clearing {
     const parts = [...opened].map(([wait, approval]) =>
       merge(opening(exchange, wait, approval), queued ? queueing(exchange, wait, approval, proposal.form) : {}),
     );
+    for (const approval of approvals) {
+      if (approval.run !== run.name) parts.push({ writes: [[session.key, runField(approval), run.name]] });
+    }
     const { result, transaction } = await exchange.commit(() =>
       merge(...parts, resumption?.keeping(place, Math.max(life, 1000)) ?? {}),
     );

@@ -43,7 +43,7 @@ export function standings(exchange: Exchange, decisions: Decision[], joined: Rea
       if (!stored) return as('new');
       const { approval, state } = stored;
       const thisRun = approval.run === run.name || joined.has(approval.id);
-      if (state === 'declined') return as(thisRun ? 'declined' : 'new');
+      if (state === 'declined') return as(thisRun || session.get(runField(approval)) === run.name ? 'declined' : 'new');
       if (approval.queued) return as(thisRun || state !== 'used' ? 'queued' : 'new');
       if (state === 'used') return as(joined.has(approval.id) ? 'taken' : 'new');
       // A yes is for the effect that the person saw, and the end of a window does not answer a question.
@@ -53,6 +53,11 @@ export function standings(exchange: Exchange, decisions: Decision[], joined: Rea
       return as(state === 'approved' || isDue(approval, services.store.now()) ? 'granted' : 'waiting');
     }),
   );
+}
+
+/** The session's field that names a later run which has waited on the approval too. A no lasts for that run as well. */
+export function runField({ id }: Approval): string {
+  return `joined ${id}`;
 }
 
 export function isDue(approval: Approval, now: number): boolean {

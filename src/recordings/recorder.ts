@@ -82,7 +82,7 @@ function attempt(judged: Judged, given: Message[] | undefined, past: readonly Pa
       calls: past.map(({ text }, i) => ({ ...callAt(calls.length + i), text: text && textAt(calls.length + i) })),
       tainted:
         memory.tainted &&
-        !(given && showsTaint(policy, situation.history)) &&
+        !(given && showsTaint(policy, situation.messages, situation.history)) &&
         !past.some(({ name }) => policy.tool(name)?.untrusted),
       grounded: groundedValues(judged, kept),
       streaks: calls.map((call) => memory.streak(call)),

@@ -46,7 +46,7 @@ export function decideAgain(policy: Policy, recording: Recording): Decision[] {
   const streaks = new Map<object, number | undefined>(calls.map((call, i) => [call, memory.streaks[i]]));
   const tainted =
     memory.tainted ||
-    showsTaint(policy, situation.history) ||
+    showsTaint(policy, situation.messages, situation.history) ||
     memory.calls.some(({ name }) => policy.tool(name)?.untrusted);
   return decide(
     {

@@ -1,5 +1,5 @@
 import type { Receipt } from '../budgets/meters.ts';
-import type { Call } from '../conversation/conversation.ts';
+import type { Call, Message } from '../conversation/conversation.ts';
 import type { HistoryCall } from '../conversation/history.ts';
 import { looseKey } from './endings.ts';
 import { callId } from './ids.ts';
@@ -21,6 +21,24 @@ export interface Pairing {
   kept?: KeptCall;
   /** Whether the history is known to show this very call, and not merely an equal one. */
   certain: boolean;
+}
+
+/** The history, with the kept calls of which the messages show only the result. */
+export function withOrphans(
+  history: readonly HistoryCall[],
+  kept: readonly KeptCall[],
+  messages: readonly Message[],
+): HistoryCall[] {
+  const unseen = new Map(kept.map((call) => [call.id, call]));
+  for (const { id } of history) unseen.delete(id ?? '');
+  const matched = new Set(history.map(({ resultAt }) => resultAt));
+  const orphans = messages.flatMap(({ role, content, tool_call_id: id = '' }, at) => {
+    const call = role === 'tool' && !matched.has(at) ? unseen.get(id) : undefined;
+    if (!call) return [];
+    unseen.delete(id);
+    return { id, name: call.name, arguments: call.arguments, at, text: content, resultAt: at };
+  });
+  return [...history, ...orphans].sort((a, b) => a.at - b.at);
 }
 
 /** Pairs the calls in a history with those that the session keeps: by id, by the recognised reply, or by being equal. */

@@ -13,14 +13,16 @@ export function recall(
   const turns = turnsOfRun(messages, history);
   return {
     calls: history.filter((call) => !provesFailure(policy, tenant, call)),
-    tainted: showsTaint(policy, history),
+    tainted: showsTaint(policy, messages, history),
     isGrounded: () => false,
     streak: (call) => visibleStreak(turns, call).count,
   };
 }
 
-export function showsTaint(policy: Policy, history: readonly HistoryCall[]): boolean {
-  return history.some((call) => policy.tool(call.name)?.untrusted);
+/** A result that names its tool counts even if its call is not shown. */
+export function showsTaint(policy: Policy, messages: readonly Message[], history: readonly HistoryCall[]): boolean {
+  const isUntrusted = (name: string | undefined) => name !== undefined && policy.tool(name)?.untrusted === true;
+  return history.some(({ name }) => isUntrusted(name)) || messages.some(({ tool_name }) => isUntrusted(tool_name));
 }
 
 /** Whether the call's result says that it did not run. Where the result is a guess, every candidate must say so. */

@@ -7,7 +7,7 @@ import { parseCallId, sessionKey } from './ids.ts';
 /** How many of a history's latest replies are looked for. The very latest may have come from elsewhere. */
 const LOOK_BACK = 2;
 
-/** One of our replies, found at index `at` of a history. */
+/** One of our replies, found at index `at` of a history: itself, or a result of it if it is not shown. */
 export interface Anchor {
   session: string;
   reply: string;
@@ -23,7 +23,12 @@ export interface TicketScope {
   session?: string;
 }
 
-export function anchorById(history: readonly HistoryCall[]): Anchor | undefined {
+export function anchorById(history: readonly HistoryCall[], messages: readonly Message[]): Anchor | undefined {
+  // A client that trims by count may keep the latest results and lose their calls.
+  const resultAt = messages.findLastIndex(({ role }) => role === 'tool');
+  const isOrphan = resultAt > (history.at(-1)?.at ?? -1) && !history.findLast((call) => call.resultAt === resultAt);
+  const orphan = isOrphan ? parseCallId(messages[resultAt]?.tool_call_id) : undefined;
+  if (orphan) return { ...orphan, at: resultAt, byId: true };
   for (let i = history.length - 1; i >= 0; i--) {
     const { id, at } = history[i] as HistoryCall;
     const origin = parseCallId(id);

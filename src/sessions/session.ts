@@ -5,7 +5,7 @@ import type { Policy, Tenant } from '../policy/policy.ts';
 import type { Field, Fields } from '../store/store.ts';
 import { digest } from '../text/digest.ts';
 import { randomId } from '../text/id.ts';
-import { type KeptCall, type Pairing, pairCalls } from './calls.ts';
+import { type KeptCall, type Pairing, pairCalls, withOrphans } from './calls.ts';
 import { type Named, named, parseCallId, sessionKey } from './ids.ts';
 import { keyOf, provesFailure, showsTaint, turnsOfRun, visibleStreak } from './memory.ts';
 import type { Anchor } from './recognise.ts';
@@ -74,8 +74,9 @@ export class Session implements Memory {
     const last = fields.get('last');
     this.last = last ? JSON.parse(last) : undefined;
     this.name = this.last?.session ?? name;
-    this.tainted = fields.has('tainted') || anchor?.maybeTainted === true || showsTaint(policy, history);
-    this.#pairings = pairCalls(history, this.#kept, anchor);
+    this.tainted = fields.has('tainted') || anchor?.maybeTainted === true || showsTaint(policy, messages, history);
+    const shown = anchor && messages[anchor.at]?.role === 'tool' ? withOrphans(history, this.#kept, messages) : history;
+    this.#pairings = pairCalls(shown, this.#kept, anchor);
     this.#turns = turnsOfRun(messages, history);
   }
 

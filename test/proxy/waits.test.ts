@@ -244,3 +244,16 @@ describe('/tollcall/dispatch', () => {
     ]);
   });
 });
+
+it('keeps a no for the run that heard it, though an earlier run asked', async () => {
+  const rules = `rules: [{ allow: args.what == "other" }]`;
+  const { proxy, upstream } = await rig(policy(rules, 'approvals: { wait: 50ms }'), act());
+  const agent = conversation(proxy, tools);
+  expect((await agent.say('Do it')).report.outcome).toBe('awaiting_approval');
+  expect((await agent.say('And now?')).report.outcome).toBe('awaiting_approval');
+  await answer(proxy, 'decline');
+  upstream.play([act('other'), act()]);
+  agent.messages.splice(-2);
+  expect((await agent.say('And now?')).reasons).toEqual(['declined']);
+  expect((await agent.results('ok')).report.outcome).toBe('refused');
+});
