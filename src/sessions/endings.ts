@@ -57,7 +57,7 @@ export function fit(shown: Trail, stored: Trail): number {
   if (parting < 0) return 2 * shown.marks.length;
   if (shown.opening === stored.opening) return 2 * parting + 1;
   const mark = shown.marks[parting] as string;
-  const isOtherCall = mark.startsWith('!') && stored.marks[parting]?.startsWith('!') && !stored.marks.includes(mark);
+  const isOtherCall = mark.startsWith('!') && parting < stored.marks.length && !stored.marks.includes(mark);
   return isOtherCall ? -1 : 2 * parting;
 }
 

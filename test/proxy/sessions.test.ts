@@ -180,6 +180,7 @@ describe('conversations whose last exchange is the same', () => {
   it('do not lend their session to a history with other calls', async () => {
     const { proxy, upstream } = await rig(POLICY);
     await pays(proxy, upstream, 1);
+    await pays(proxy, upstream, 2, (messages) => messages.map(({ tool_calls, ...message }) => message));
     const messages = [user('Another matter'), ...made('pay', { amount: 29 }, 'ok'), DONE, user('More')];
     expect((await proxy.chat({ tools, messages })).reasons).toEqual(['budget']);
   });
