@@ -1,3 +1,4 @@
+import { isAscii } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
 import { Failure } from '../conversation/failure.ts';
 import { countValues, isObject, type Json, type JsonObject, MAX_DEPTH, MAX_VALUES, VALUE_BYTES } from '../json/json.ts';
@@ -8,7 +9,7 @@ const MAX_BODY = 64 * MB;
 /** The memory that any request takes, and each piece in which its body comes. */
 const REQUEST_BYTES = 32 * 1024;
 const PIECE_BYTES = 256;
-/** From this size on, JSON within any string of a body counts towards its memory, since a rule may parse it. */
+/** From this size on a body is weighed more closely. JSON within any of its strings counts, since a rule may parse it. */
 const LARGE = 256 * 1024;
 
 /** Reads a request's body within the limits of size, nesting and memory. */
@@ -21,10 +22,13 @@ export async function readBody(request: IncomingMessage, client: Reader): Promis
     );
   }
   if (Number(request.headers['content-length']) > MAX_BODY) throw tooLarge();
+  client.hold(REQUEST_BYTES);
   const bytes = await collect(request, client);
+  // One character beyond Latin-1 doubles the size of every copy of the text around it.
+  if (bytes.length > LARGE && (!isAscii(bytes) || bytes.includes('\\u'))) client.hold(COPIES * bytes.length);
   const json = parse(bytes.toString());
   if (!isObject(json)) throw new Failure('bad_request', 'The request body must be a JSON object.');
-  client.hold(REQUEST_BYTES + VALUE_BYTES * weigh(json, MAX_DEPTH, bytes.length > LARGE));
+  client.hold(VALUE_BYTES * weigh(json, MAX_DEPTH, bytes.length > LARGE));
   return { bytes, json };
 }
 

@@ -83,11 +83,13 @@ describe.skipIf(process.platform !== 'linux' || !needs('redis-server'))(`with a 
   });
 
   test('the largest body that the heap allows is served, and a larger one is not read', async () => {
-    const most = Math.min(64 * MB - 1000, Math.floor(((HEAP - 33) * MB * 0.85) / 6));
+    const most = Math.min(64 * MB - 1000, Math.floor(((HEAP - 33) * MB * 0.85) / 12));
     // One character beyond Latin-1 doubles the size of the whole text.
     const body = ask(`世 ${long(most)} Ada@example.com`, { tools: [tool('mail', { to: 'string' })] });
     upstream.play(call('mail', { to: 'ada@example.com' }));
     expect((await chat(body)).text).toContain('"tool_calls"');
+    upstream.play('Fine.');
+    expect((await chat(ask(long(Math.min(2 * most, 64 * MB - 1000))))).status).toBe(200);
     const declared = await chat('', { headers: { 'content-length': `${64 * MB + 1}` } });
     expect([declared.status, declared.text]).toEqual([413, '{"error":"The request body is larger than 64 MB."}']);
     expect((await chat(ask(long(64 * MB)), { headers: { 'transfer-encoding': 'chunked' } })).status).toBe(413);
@@ -104,7 +106,7 @@ describe.skipIf(process.platform !== 'linux' || !needs('redis-server'))(`with a 
   });
 
   test.for([
-    ['large bodies', 12, () => ask(`世${long((HEAP * MB) / 40)}`)],
+    ['large bodies', 12, () => ask(`世${long((HEAP * MB) / 80)}`)],
     ['bodies of brackets', 24, () => ask('Hi', { options: { stop: times(240_000, () => ({})) } })],
   ])('of many %s at once, some are told to try again, and a small request is served', async ([, count, make]) => {
     let release;
