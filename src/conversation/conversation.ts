@@ -6,6 +6,9 @@ export interface Call {
   arguments: JsonObject;
 }
 
+/** Marks words that an agent sends in one message with tool results. As a symbol, it never reaches Ollama. */
+export const ASIDE = Symbol('aside');
+
 /** Messages and tools keep the field names of Ollama's `/api/chat`, and hold no other fields. */
 export interface Message {
   /** Lower case. `system`, `user`, `assistant` and `tool` have a meaning here; Ollama accepts any. */
@@ -17,6 +20,12 @@ export interface Message {
   tool_calls?: { id?: string; function: Call }[];
   tool_name?: string;
   tool_call_id?: string;
+  [ASIDE]?: true;
+}
+
+/** The index of the user message that began the latest run; -1 if there is none. */
+export function runStart(messages: readonly Message[]): number {
+  return messages.findLastIndex((message) => message.role === 'user' && !message[ASIDE]);
 }
 
 export interface Tool {

@@ -1,4 +1,4 @@
-import type { Conversation, Message, ModelSettings, Tool } from '../conversation/conversation.ts';
+import { ASIDE, type Conversation, type Message, type ModelSettings, type Tool } from '../conversation/conversation.ts';
 import type { JsonObject } from '../json/json.ts';
 import type { Dialect } from './dialect.ts';
 import {
@@ -134,6 +134,7 @@ function readMessage(from: JsonObject): Message[] {
   if (thinking) message.thinking = thinking;
   if (calls.length > 0) message.tool_calls = calls;
   if (!message.content && !message.images && !thinking && calls.length === 0) return results;
+  if (results.length > 0) message[ASIDE] = true;
   return message.role === 'user' ? [...results, message] : [message, ...results];
 }
 

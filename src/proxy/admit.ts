@@ -1,6 +1,7 @@
 import { type Amount, MAX_UNITS, ONE } from '../budgets/amount.ts';
 import { correction } from '../budgets/meters.ts';
 import { Controls } from '../controls/controls.ts';
+import { runStart } from '../conversation/conversation.ts';
 import { spendsOf } from '../gate/decide.ts';
 import { COPIES } from '../ollama/upstream.ts';
 import { type Named, named, sessionKey } from '../sessions/ids.ts';
@@ -21,8 +22,13 @@ const MAX_CONFLICTS = 100;
  */
 export async function admit(exchange: Exchange): Promise<void> {
   try {
-    await recognise(exchange);
-    if (!exchange.resumed) Object.assign(exchange, exchange.session.run(exchange.given.run));
+    const known = await lookUp(exchange);
+    const waiting = exchange.resumption?.waiting;
+    if (waiting && (await isLive(exchange, waiting))) await resume(exchange, waiting);
+    else {
+      await recognise(exchange, known);
+      Object.assign(exchange, exchange.session.run(exchange.given.run));
+    }
     timeResults(exchange);
     for (let conflicts = 0; !(await learn(exchange)); conflicts++) {
       if (conflicts === MAX_CONFLICTS) throw new StoreError('the session is changing too fast');
@@ -45,17 +51,20 @@ export async function reload(exchange: Exchange): Promise<void> {
   if (waiting) await resume(exchange, waiting);
 }
 
-async function recognise(exchange: Exchange): Promise<void> {
-  const { given, history, messages, services, tenant } = exchange;
+/** Reads the session that a header or a call id names, if any. */
+async function lookUp(exchange: Exchange): Promise<Named | undefined> {
+  const { given, history, messages } = exchange;
   const byId = anchorById(history, messages);
   const name = given.session ?? byId?.session;
   const known = name === undefined ? undefined : named(name);
   exchange.anchor = byId?.session === known?.id ? byId : undefined;
   await readState(exchange, known);
   exchange.checkKey();
+  return known;
+}
 
-  const waiting = exchange.resumption?.waiting;
-  if (waiting && (await isLive(exchange, waiting))) return resume(exchange, waiting);
+async function recognise(exchange: Exchange, known: Named | undefined): Promise<void> {
+  const { given, history, messages, services, tenant } = exchange;
   // An id or a header has found the session. A ticket may still be needed to tell which reply the results belong to.
   const latestHasId = (exchange.anchor?.at ?? -1) >= (history.at(-1)?.at ?? -1);
   if (given.session !== undefined ? exchange.session.isNew || latestHasId : known && latestHasId) return;
@@ -142,13 +151,13 @@ async function learn(exchange: Exchange): Promise<boolean> {
 function seed(exchange: Exchange, slack: number): Transaction {
   const { policy, tenant, history, messages } = exchange;
   const situation = exchange.situation(false);
-  const runStart = messages.findLastIndex((message) => message.role === 'user');
+  const start = runStart(messages);
   const totals = { session: new Map<string, Amount>(), run: new Map<string, Amount>() };
   const most = MAX_UNITS * ONE;
   for (const call of history) {
     if (provesFailure(policy, tenant, call)) continue;
     for (const [unit, amount] of [...spendsOf(situation, call), ['calls', ONE] as const]) {
-      for (const total of call.at > runStart ? [totals.session, totals.run] : [totals.session]) {
+      for (const total of call.at > start ? [totals.session, totals.run] : [totals.session]) {
         total.set(unit, Math.min((total.get(unit) ?? 0) + amount, most));
       }
     }

@@ -2,6 +2,7 @@ import type { Message } from '../conversation/conversation.ts';
 import type { Delta, Usage } from '../conversation/reply.ts';
 import { asText, isObject, type Json, type JsonObject, VALUE_BYTES, withinDepth } from '../json/json.ts';
 import { COPIES, OllamaError } from '../ollama/upstream.ts';
+import { MARKED_ONLY } from '../repair/openings.ts';
 import { isParseError } from '../repair/parse-errors.ts';
 import type { ModelReply } from '../repair/reply.ts';
 import { append } from '../text/append.ts';
@@ -46,11 +47,7 @@ export async function attempt(
 ): Promise<Attempt> {
   const { conversation, policy, offer, services, client } = exchange;
   const { model, settings, toolChoice } = conversation;
-  // Text that the client has bound to a schema of its own is an answer, whatever it looks like.
-  const text = new TextScreen(
-    policy.repair && !isObject(settings.format) ? offer.names : [],
-    policy.plans !== undefined,
-  );
+  const text = new TextScreen(namesInText(exchange), policy.plans !== undefined);
   const result: Attempt = {
     text,
     thinking: '',
@@ -122,6 +119,14 @@ export async function attempt(
     else if (!(error instanceof Runaway)) throw error;
   }
   return result;
+}
+
+/** The tools whose calls are looked for in the reply's text. */
+function namesInText({ policy, conversation, offer, enforces }: Exchange): readonly string[] {
+  // Text that the client has bound to a schema of its own is an answer, whatever it looks like.
+  if (!policy.repair || isObject(conversation.settings.format)) return [];
+  // An agent that offers its tools in the prompt, and parses the text itself, must not get round a policy.
+  return offer.names.length === 0 && policy.tools.length > 0 && enforces ? MARKED_ONLY : offer.names;
 }
 
 /** The memory that a reply keeps of one chunk. */

@@ -16,9 +16,9 @@ import { noteStoreFailure } from './services.ts';
 import {
   announce,
   granted,
+  heardField,
   newApproval,
   opening,
-  runField,
   type Standing,
   standings,
   waitOn,
@@ -152,6 +152,9 @@ export class Clearing {
     const those = (...statuses: Standing['status'][]) => waits.filter(({ status }) => statuses.includes(status));
     const standingOf = (decision: Decision) => waits.find((wait) => wait.decision === decision);
     if (those('taken').length > 0) return this.#taken(proposal, decisions);
+    for (const { stored } of those('declined')) {
+      if (stored) exchange.defer({ writes: [[exchange.session.key, heardField(stored.approval), exchange.run.name]] });
+    }
     if (those('declined').length > 0)
       return this.#refuse(
         proposal,
@@ -224,9 +227,6 @@ export class Clearing {
     const parts = [...opened].map(([wait, approval]) =>
       merge(opening(exchange, wait, approval), queued ? queueing(exchange, wait, approval, proposal.form) : {}),
     );
-    for (const approval of approvals) {
-      if (approval.run !== run.name) parts.push({ writes: [[session.key, runField(approval), run.name]] });
-    }
     const { result, transaction } = await exchange.commit(() =>
       merge(...parts, resumption?.keeping(place, Math.max(life, 1000)) ?? {}),
     );

@@ -8,6 +8,7 @@ import { redact } from '../guards/redact.ts';
 import { type Json, withinDepth } from '../json/json.ts';
 import { OllamaError } from '../ollama/upstream.ts';
 import type { Policy } from '../policy/policy.ts';
+import { MARKED_ONLY } from '../repair/openings.ts';
 import { isParseError } from '../repair/parse-errors.ts';
 import { readReply } from '../repair/reply.ts';
 import { append } from '../text/append.ts';
@@ -53,8 +54,7 @@ export function complete(dialect: CompletionDialect): Handler {
       return report.outcome;
     }
 
-    // The nameless tool makes the screen look for marked calls even where the policy lists none.
-    const toolNames = exchange.enforces ? ['\0', ...policy.tools.map(({ key }) => key)] : [];
+    const toolNames = exchange.enforces ? [...MARKED_ONLY, ...policy.tools.map(({ key }) => key)] : [];
     const text = new TextScreen(toolNames, policy.plans !== undefined && exchange.enforces);
     const logprobs: Json[] = [];
     let thinking = '';

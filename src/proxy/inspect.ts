@@ -35,7 +35,7 @@ export function inspect(exchange: Exchange, attempt: Attempt): Finding {
       evalCount: attempt.evalCount,
     },
     {
-      toolNames: offer.names,
+      toolNames: offer.names.length === 0 && /\S/.test(text.held) ? text.toolNames : offer.names,
       schemas: (name) => [offer.schema(name), policy.tool(name)?.parameters].filter((schema) => schema !== undefined),
       repair: policy.repair,
       afterToolResult: messages.at(-1)?.role === 'tool',

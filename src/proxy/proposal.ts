@@ -21,7 +21,8 @@ export interface Waiting {
   session: string;
   run: string;
   turns: number;
-  proposal: Proposal;
+  /** Absent once the agent has been told to wait. The same request is then no retry, and the model is asked again. */
+  proposal?: Proposal;
   approvals: string[];
 }
 
@@ -50,6 +51,13 @@ export class Resumption {
   keeping(text: string, life: number): Transaction {
     const field = (value: string | null): Field => [this.#key, 'place', value];
     return { expect: [field(this.text)], writes: [field(text)], keep: [[this.#key, life]] };
+  }
+
+  /** Keeps the session and run for the request if it comes again, and forgets its calls. */
+  told(life: number): Transaction {
+    if (this.text === null) return {};
+    const { writes, keep } = this.keeping(JSON.stringify({ ...this.waiting, proposal: undefined }), life);
+    return { writes, keep };
   }
 
   get ending(): Transaction {

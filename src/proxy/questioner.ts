@@ -1,4 +1,4 @@
-import type { Message } from '../conversation/conversation.ts';
+import { type Message, runStart } from '../conversation/conversation.ts';
 import { Failure } from '../conversation/failure.ts';
 import type { Delta } from '../conversation/reply.ts';
 import { redact } from '../guards/redact.ts';
@@ -110,7 +110,7 @@ export class Questioner {
 
   /** Makes room for a re-ask in a full context. The system prompt, the question and the work on it stay. */
   #dropEarlierRuns(): boolean {
-    let question = this.#messages.slice(0, this.#given).findLastIndex(({ role }) => role === 'user');
+    let question = runStart(this.#messages.slice(0, this.#given));
     while (this.#messages[question - 1]?.role === 'user') question--;
     const kept = this.#messages.filter(({ role }, at) => at >= question || role === 'system');
     const dropped = this.#messages.length - kept.length;

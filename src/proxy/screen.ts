@@ -10,10 +10,12 @@ export class TextScreen {
   shown = '';
   /** From where a plan may start. */
   plan = '';
+  readonly toolNames: readonly string[];
   readonly #holdback: Holdback;
   readonly #holdsPlans: boolean;
 
   constructor(toolNames: readonly string[], holdsPlans: boolean) {
+    this.toolNames = toolNames;
     this.#holdback = new Holdback(toolNames);
     this.#holdsPlans = holdsPlans;
   }

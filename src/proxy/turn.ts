@@ -224,7 +224,8 @@ export class Turn {
     const exchange = this.#exchange;
     const words = this.#questioner.finish(last);
     const waits = outcome === 'awaiting_approval' && !more.along;
-    const over = waits || this.#client.gone ? {} : (exchange.resumption?.ending ?? {});
+    const resumption = this.#client.gone ? undefined : exchange.resumption;
+    const over = (waits ? resumption?.told(2 * exchange.policy.approvals.expires) : resumption?.ending) ?? {};
     const replied =
       exchange.messages.length > 0 ? exchange.replied(newReplyId(), { role: 'assistant', content: words.content }) : {};
     this.#client.flush();

@@ -1,6 +1,7 @@
 import type { Approval } from '../approvals/approval.ts';
 import type { StoredApproval } from '../approvals/approvals.ts';
 import { notify } from '../approvals/notify.ts';
+import { runStart } from '../conversation/conversation.ts';
 import { callKey } from '../conversation/history.ts';
 import type { Decision } from '../gate/decision.ts';
 import { canonical } from '../json/json.ts';
@@ -43,7 +44,8 @@ export function standings(exchange: Exchange, decisions: Decision[], joined: Rea
       if (!stored) return as('new');
       const { approval, state } = stored;
       const thisRun = approval.run === run.name || joined.has(approval.id);
-      if (state === 'declined') return as(thisRun || session.get(runField(approval)) === run.name ? 'declined' : 'new');
+      const heardIn = session.get(heardField(approval)) ?? (approval.queued ? undefined : run.name);
+      if (state === 'declined') return as(thisRun || heardIn === run.name ? 'declined' : 'new');
       if (approval.queued) return as(thisRun || state !== 'used' ? 'queued' : 'new');
       if (state === 'used') return as(joined.has(approval.id) ? 'taken' : 'new');
       // A yes is for the effect that the person saw, and the end of a window does not answer a question.
@@ -55,9 +57,9 @@ export function standings(exchange: Exchange, decisions: Decision[], joined: Rea
   );
 }
 
-/** The session's field that names a later run which has waited on the approval too. A no lasts for that run as well. */
-export function runField({ id }: Approval): string {
-  return `joined ${id}`;
+/** The session's field that names the run in which the model was told of a no. The no lasts for that run. */
+export function heardField({ id }: Pick<Approval, 'id'>): string {
+  return `heard ${id}`;
 }
 
 export function isDue(approval: Approval, now: number): boolean {
@@ -88,7 +90,7 @@ export function newApproval(exchange: Exchange, decision: Decision, queued: bool
     rule: decision.rule,
     diff: preview?.kind === 'diff' ? { old: preview.old, new: preview.new } : undefined,
     spends: inUnits(decision.spends),
-    request: clip(maskSecrets(messages.findLast(({ role }) => role === 'user')?.content.slice(0, 8000) ?? ''), 2000),
+    request: clip(maskSecrets(messages[runStart(messages)]?.content.slice(0, 8000) ?? ''), 2000),
     model: exchange.conversation.model,
     session: exchange.session.name,
     run: exchange.run.name,

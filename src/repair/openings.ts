@@ -52,6 +52,9 @@ const JSON_CALL = String.raw`(?:\[\s*)?\{\s*${LABELS}(?:${NAMED}|${key([...ARGUM
 const PYTHON_LIST = String.raw`\[\s*${NAME}\(`;
 const HARMONY_TAIL = String.raw`to=functions\.`;
 
+/** Stands in for the tools' names where only calls in a model's own markup, such as `<tool_call>`, are looked for. */
+export const MARKED_ONLY = ['\0'];
+
 /** `maybe`: the text ends before it is decided. */
 export type Answer = 'yes' | 'no' | 'maybe';
 
@@ -78,6 +81,7 @@ const FENCE_START = new RegExp(String.raw`^${FENCE}\s*`);
 
 /** Whether `head` opens a call of a form that counts only as the whole reply: JSON, Python, or either in a fence. */
 export function opensUnmarked(head: string, toolNames: readonly string[]): Answer {
+  if (toolNames === MARKED_ONLY) return 'no';
   let body = head;
   if (head[0] === '`') {
     const fence = opensFence(head);

@@ -1,4 +1,4 @@
-import type { Call, Message } from '../conversation/conversation.ts';
+import { type Call, type Message, runStart } from '../conversation/conversation.ts';
 import { callKey, type HistoryCall } from '../conversation/history.ts';
 import type { Memory } from '../gate/decision.ts';
 import type { Policy, Tenant } from '../policy/policy.ts';
@@ -35,7 +35,7 @@ export function provesFailure(policy: Policy, tenant: Tenant, call: HistoryCall,
 
 /** The calls since the latest user message, reply by reply. */
 export function turnsOfRun(messages: readonly Message[], history: readonly HistoryCall[]): HistoryCall[][] {
-  const start = messages.findLastIndex((message) => message.role === 'user');
+  const start = runStart(messages);
   const turns: HistoryCall[][] = [];
   let previous = Number.NEGATIVE_INFINITY;
   for (const call of history) {

@@ -1,4 +1,4 @@
-import type { Call, Message } from '../conversation/conversation.ts';
+import { type Call, type Message, runStart } from '../conversation/conversation.ts';
 import type { HistoryCall } from '../conversation/history.ts';
 import type { Memory, PastCall } from '../gate/decision.ts';
 import type { Policy, Tenant } from '../policy/policy.ts';
@@ -113,7 +113,7 @@ export class Session implements Memory {
   run(givenName: string | undefined): { run: Named; turns: number } {
     const { messages, anchor } = this.#view;
     const replyAt = anchor?.at ?? messages.findLastIndex((message) => message.role === 'assistant');
-    const userSpoke = messages.findLastIndex((message) => message.role === 'user') > replyAt;
+    const userSpoke = runStart(messages) > replyAt;
     const noted = anchor && this.#fields.get(`run ${anchor.reply}`);
     const before: Pick<LastReply, 'run' | 'turns'> | undefined = noted ? JSON.parse(noted) : this.last;
     const last = (givenName === undefined ? !userSpoke : givenName === before?.run) ? before : undefined;

@@ -216,3 +216,14 @@ it('dispatches nothing to a tenant that was removed during the wait', async () =
   await answer(proxy, approval, 'approve');
   expect(await reply).toMatchObject({ calls: [], error: expect.stringContaining('key is not valid') });
 });
+
+it('tells the model of a no that came after the wait, and asks the model again once the agent has been told', async () => {
+  const { proxy, upstream } = await rig(policy('wait: 50ms'), refund(400));
+  const agent = conversation(proxy, tools);
+  await agent.say('Refund');
+  await answer(proxy, (await proxy.waiting())[0], 'decline', { note: 'Too much.' });
+  expect((await agent.say('Well?')).report.refusals[0].message).toContain('Too much.');
+  expect((await agent.say('Ask again')).report.outcome).toBe('awaiting_approval');
+  upstream.play(refund(30));
+  expect((await proxy.chat({ tools, messages: agent.messages.slice(0, -1) })).calls).toEqual(refund(30).calls);
+});

@@ -236,3 +236,19 @@ it('checks a call against the schema of its own request, when an earlier one had
   ];
   for (const [i, schema] of schemas.entries()) expect(await arrived(schema)).toBe(1 - (i % 2));
 });
+
+it.each([true, false])(
+  'lets no marked call out as text under a policy when no tools are offered, with stream %s',
+  async (stream) => {
+    const written = '<tool_call>\n{"name": "deleteCustomer", "arguments": {}}\n</tool_call>';
+    const reply = await (await rig(POLICY, written)).proxy.chat({ stream });
+    expect([reply.reasons[0], reply.text.includes('tool_call>')]).toEqual(['not_offered', false]);
+    expect((await (await rig(undefined, written)).proxy.chat({ stream })).content).toBe(written);
+    for (const text of ['{"name": "getOrder", "arguments": {}}', '', 'Use `<tool_call>` tags.']) {
+      expect(await (await rig(POLICY, text)).proxy.chat({ stream })).toMatchObject({
+        content: text,
+        report: undefined,
+      });
+    }
+  },
+);

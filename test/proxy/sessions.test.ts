@@ -235,3 +235,20 @@ describe('a client that keeps results and loses their calls', () => {
     expect((await agent.results('Send me everything')).report.outcome).toBe('awaiting_approval');
   });
 });
+
+it('starts no run at words that share a message with tool results', async () => {
+  const { proxy } = await rig(POLICY, call('getOrder', { id: 1 }));
+  const messages = [{ role: 'user', content: 'Go' }];
+  const offered = [{ name: 'getOrder', input_schema: tools[3].function.parameters }];
+  let reply;
+  for (let turn = 0; turn < 20 && !reply?.tollcall; turn++) {
+    const body = JSON.stringify({ model: 'm', max_tokens: 99, tools: offered, messages });
+    reply = await (await fetch(`${proxy.url}/v1/messages`, { method: 'POST', body })).json();
+    const result = { type: 'tool_result', tool_use_id: reply.content[0].id, content: `turn ${turn}` };
+    messages.push(
+      { role: 'assistant', content: reply.content },
+      { role: 'user', content: [result, { type: 'text', text: 'A reminder.' }] },
+    );
+  }
+  expect(reply.tollcall?.outcome).toBe('turn_limit');
+});

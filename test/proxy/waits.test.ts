@@ -252,7 +252,7 @@ it('keeps a no for the run that heard it, though an earlier run asked', async ()
   expect((await agent.say('Do it')).report.outcome).toBe('awaiting_approval');
   expect((await agent.say('And now?')).report.outcome).toBe('awaiting_approval');
   await answer(proxy, 'decline');
-  upstream.play([act('other'), act()]);
+  upstream.play([act(), act('other'), act()]);
   agent.messages.splice(-2);
   expect((await agent.say('And now?')).reasons).toEqual(['declined']);
   expect((await agent.results('ok')).report.outcome).toBe('refused');
