@@ -14,7 +14,8 @@ import type { Waiting } from './proposal.ts';
 import { entryFor, toolLabel } from './record.ts';
 import { noteStoreFailure } from './services.ts';
 
-const MAX_CONFLICTS = 100;
+/** How often a request starts over because a racing one has changed its session. */
+export const MAX_CONFLICTS = 100;
 
 /**
  * Finds the request's session and run, and settles what its history reports. The same trip brings the controls up to

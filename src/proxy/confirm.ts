@@ -4,10 +4,11 @@ import { named } from '../sessions/ids.ts';
 import type { Transaction } from '../store/store.ts';
 import { digest } from '../text/digest.ts';
 import { visible } from '../text/visible.ts';
+import type { Granted } from './dispatch.ts';
 import type { Exchange } from './exchange.ts';
 import type { Proposal } from './proposal.ts';
 
-export const CONFIRM = 'confirm';
+const CONFIRM = 'confirm';
 
 /** What the session holds between the question and the user's next message. */
 interface Question {
@@ -35,7 +36,7 @@ export function statement({ policy }: Exchange, decisions: Decision[]): string {
 }
 
 /** A yes is for the effects that the user saw. */
-export function effectsOf(decisions: Decision[]): string {
+function effectsOf(decisions: Decision[]): string {
   return digest(canonical(decisions.map(({ call }) => call.effect ?? null)));
 }
 
@@ -80,4 +81,18 @@ export async function confirmedCalls(exchange: Exchange): Promise<Proposal | und
   if (question.proposal.form === 'tools' && exchange.conversation.tools.length === 0) return undefined;
   await exchange.save({ writes: [[session.key, CONFIRM, null]] });
   return undefined;
+}
+
+/** Allows the calls that the user has said yes to. Undefined if another try of the request has used that yes. */
+export function applyConfirmation({ session }: Exchange, proposal: Proposal, judged: Decision[]): Granted | undefined {
+  if (proposal.confirmed && !session.get(CONFIRM)) return undefined;
+  const confirmed = proposal.confirmed !== undefined && proposal.confirmed === effectsOf(judged);
+  const decisions = judged.map((decision): Decision => {
+    if (decision.verdict !== 'confirm') return decision;
+    if (confirmed) return { ...decision, verdict: 'allow', reason: 'confirmed' };
+    // With no chat to ask in, an operator is asked.
+    return proposal.form === 'direct' ? { ...decision, verdict: 'ask' } : decision;
+  });
+  if (!proposal.confirmed) return { decisions, spent: {} };
+  return { decisions, spent: { expect: [session.unchanged(CONFIRM)], writes: [[session.key, CONFIRM, null]] } };
 }

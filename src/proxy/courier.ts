@@ -2,7 +2,6 @@ import type { StoredApproval } from '../approvals/approvals.ts';
 import { post } from '../approvals/post.ts';
 import type { Call } from '../conversation/conversation.ts';
 import type { Memory, Ruling } from '../gate/decision.ts';
-import { canonical } from '../json/json.ts';
 import { named } from '../sessions/ids.ts';
 import { Session } from '../sessions/session.ts';
 import { merge, StoreError, type Transaction } from '../store/store.ts';
@@ -11,11 +10,12 @@ import { reload } from './admit.ts';
 import { dispatch, overBudget } from './dispatch.ts';
 import { Exchange } from './exchange.ts';
 import { judge } from './judge.ts';
+import { announce, newApproval, opening } from './opening.ts';
 import { callBody } from './preview.ts';
 import { QUEUE, type QueuedCall, queuedKey, queueing, readQueued, type Slot, slotField } from './queue.ts';
 import { count, entryFor } from './record.ts';
 import type { Services } from './services.ts';
-import { announce, granted, isDue, newApproval, opening } from './waits.ts';
+import { effectChanged, granted, isDue } from './standing.ts';
 
 const POLL = 250;
 const AT_ONCE = 16;
@@ -136,7 +136,7 @@ export class Courier {
     if (!decision || decision.verdict === 'deny') return decision && drop(decision);
     if (!to) return drop({ verdict: 'deny', reason: 'unlisted', message: 'The tool no longer has a deliver URL.' });
 
-    const changed = canonical(approval.effect) !== canonical(decision.call.effect ?? null);
+    const changed = effectChanged(approval, decision);
     const needsPerson = decision.verdict === 'ask' || decision.verdict === 'confirm';
     if (needsPerson ? changed || state !== 'approved' : changed && decision.verdict === 'hold') {
       const next = newApproval(exchange, decision, true);

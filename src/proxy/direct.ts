@@ -5,7 +5,8 @@ import { readMessages } from '../dialects/native.ts';
 import type { JsonObject } from '../json/json.ts';
 import { reserveAllowance } from './allowance.ts';
 import { MAX_CALLS } from './attempt.ts';
-import { type Clearance, Clearing } from './clearing.ts';
+import type { Clearance } from './clearance.ts';
+import { Clearing } from './clearing.ts';
 import { begin, type Handler } from './visit.ts';
 
 const FIELDS = ['tool', 'name', 'arguments', 'calls', 'messages', 'model'];
@@ -29,12 +30,8 @@ export const direct: Handler = async (visit) => {
   const clearing = new Clearing(exchange);
   let clearance: Clearance | undefined;
   try {
-    clearance = await clearing.clear({
-      calls: calls.map((call) => ({ call, repairs: [] })),
-      form: 'direct',
-      content: '',
-      thinking: '',
-    });
+    const unrepaired = calls.map((call) => ({ call, repairs: [] }));
+    ({ clearance } = await clearing.clear({ calls: unrepaired, form: 'direct', content: '', thinking: '' }));
     const answer = answerTo(clearance);
     if (clearance.kind !== 'dispatched')
       await exchange.save(clearance.kind === 'awaiting' ? undefined : exchange.resumption?.ending);

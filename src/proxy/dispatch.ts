@@ -18,6 +18,12 @@ export interface Cleared extends Decision {
   note?: string;
 }
 
+/** Calls with the waits that are over applied to them, and the part of a transaction that uses those up. */
+export interface Granted {
+  decisions: Cleared[];
+  spent: Transaction;
+}
+
 export type DispatchResult =
   | { status: 'dispatched'; calls: DispatchedCall[] }
   | { status: 'exhausted'; shortfall: Shortfall }

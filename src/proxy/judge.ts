@@ -1,7 +1,7 @@
 import type { Call } from '../conversation/conversation.ts';
 import { decide } from '../gate/decide.ts';
-import type { Decision, Reason, Situation } from '../gate/decision.ts';
-import type { Cleared } from './dispatch.ts';
+import type { Decision, Situation } from '../gate/decision.ts';
+import { deny } from './clearance.ts';
 import type { Exchange } from './exchange.ts';
 import { withEffects } from './preview.ts';
 
@@ -29,8 +29,4 @@ export async function judge(exchange: Exchange, situation: Situation, calls: Cal
     }
     return decision;
   });
-}
-
-export function deny(decision: Decision, reason: Reason, message: string, more?: Partial<Cleared>): Cleared {
-  return { ...decision, verdict: 'deny', reason, message, rule: undefined, observed: undefined, ...more };
 }

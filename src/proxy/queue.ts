@@ -3,7 +3,7 @@ import type { Tool } from '../conversation/conversation.ts';
 import type { Field, Read, Transaction } from '../store/store.ts';
 import type { Exchange } from './exchange.ts';
 import type { Proposal } from './proposal.ts';
-import type { Standing } from './waits.ts';
+import type { Standing } from './standing.ts';
 
 /** Maps each queued call's approval to when it next needs attention. */
 export const QUEUE = 'queue';

@@ -10,7 +10,8 @@ import { merge, type Transaction } from '../store/store.ts';
 import { reserveAllowance } from './allowance.ts';
 import { apology } from './apology.ts';
 import { type Attempt, safeLogprobs } from './attempt.ts';
-import { type Clearance, Clearing } from './clearing.ts';
+import type { Clearance } from './clearance.ts';
+import { Clearing } from './clearing.ts';
 import type { Client } from './client.ts';
 import { asking, confirmedCalls, statement } from './confirm.ts';
 import type { Exchange } from './exchange.ts';
@@ -81,14 +82,10 @@ export class Turn {
         this.#refused([{ ...finding.ruling, tool: '' }]);
         feedback = afterBroken(text.shown + text.held + text.plan, finding.ruling);
       } else {
-        const clearance = await this.#clearing.clear(finding.proposal);
-        const outcome = await this.#conclude(clearance);
+        const { proposal, clearance } = await this.#clearing.clear(finding.proposal);
+        const outcome = await this.#conclude(proposal, clearance);
         if (outcome) return outcome;
-        feedback = afterCalls(
-          clearance.proposal,
-          clearance.decisions,
-          clearance.kind === 'queued' ? clearance.queued : [],
-        );
+        feedback = afterCalls(proposal, clearance.decisions, clearance.kind === 'queued' ? clearance.queued : []);
       }
 
       if (reasks >= exchange.policy.limits.reasks) return this.#giveUp();
@@ -145,9 +142,9 @@ export class Turn {
   }
 
   /** Ends the turn, unless the model is to be told and asked again. */
-  async #conclude(clearance: Clearance): Promise<Outcome | undefined> {
+  async #conclude(proposal: Proposal, clearance: Clearance): Promise<Outcome | undefined> {
     const exchange = this.#exchange;
-    const { proposal, decisions } = clearance;
+    const { decisions } = clearance;
     const repairs = proposal.calls.flatMap((call) => call.repairs);
     for (const kind of repairs) exchange.services.metrics.repairs.inc({ ...labelsOf(exchange), kind });
     switch (clearance.kind) {

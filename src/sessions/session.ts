@@ -51,6 +51,8 @@ export class Session implements Memory {
   readonly key: string;
   readonly last: LastReply | undefined;
   readonly tainted: boolean;
+  /** Whether any of its calls has waited for a person or a recall window. */
+  readonly hasApprovals: boolean = false;
   /** The characters that are stored of it. */
   readonly size: number = 0;
   readonly #view: SessionView;
@@ -68,6 +70,7 @@ export class Session implements Memory {
     this.#fields = fields;
     for (const [field, value] of fields) {
       this.size += field.length + value.length;
+      if (field.startsWith('approval ')) this.hasApprovals = true;
       if (field.startsWith('calls ')) for (const call of JSON.parse(value) as KeptCall[]) this.#kept.push(call);
     }
     this.#kept.sort((a, b) => a.order - b.order);

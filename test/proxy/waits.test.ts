@@ -190,6 +190,25 @@ budgets:
     expect(await proxy.used('rows')).toBe(907);
   });
 
+  it('lets a no stand, and dispatches to one twin only, when the effect shrinks to what needs no approval', async () => {
+    let rows = 200;
+    const hook = await scoped(startHook(() => ({ rows })));
+    const { proxy } = await rig(previewed(hook), act());
+    const declined = proxy.chat({ tools });
+    await proxy.waiting();
+    rows = 0;
+    await answer(proxy, 'decline');
+    expect(await declined).toMatchObject({ calls: [], reasons: ['declined'] });
+
+    rows = 200;
+    const body = JSON.stringify({ model: 'm', stream: false, tools, messages: [{ role: 'user', content: 'Twice' }] });
+    const twins = await Promise.all([1, 2].map(() => fetch(`${proxy.url}/api/chat`, { method: 'POST', body })));
+    rows = 0;
+    await answer(proxy, 'approve');
+    const replies = await Promise.all(twins.map((response) => response.json()));
+    expect(replies.map(({ tollcall }) => tollcall.outcome).sort()).toEqual(['dispatched', 'refused']);
+  });
+
   it.each([
     ['fails', (_, response) => void response.writeHead(500).end('{"rows":1}')],
     ['redirects', (_, response) => void response.writeHead(307, { location: '/' }).end('{"rows":1}')],
