@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { tool } from '../support/proxy.ts';
+import { tool, until } from '../support/proxy.ts';
 import { chunk, startUpstream } from '../support/upstream.ts';
 import { seeded } from './random.ts';
 
@@ -174,7 +174,10 @@ export async function payOnce(proxy, job = 0, options = {}) {
 export async function dispatched(proxy) {
   const records = [];
   for (let before = ''; ; before = `&before=${records.at(-1).id}`) {
-    const { body } = await proxy.admin(`/api/decisions?event=dispatched&limit=1000${before}`);
+    const body = await until(async () => {
+      const page = await proxy.admin(`/api/decisions?event=dispatched&limit=1000${before}`);
+      return page.status === 200 && page.body;
+    });
     records.push(...body);
     if (body.length < 1000) return records;
   }

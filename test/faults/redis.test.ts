@@ -73,7 +73,7 @@ async function startCluster(scoped) {
   const silent = await scoped(startRelay(sentinel.port));
   silent.stall();
   const proxy = await proxyOn(scoped, `redis+sentinel://127.0.0.1:${silent.port},127.0.0.1:${sentinel.port}/main`);
-  return { primary, replica, proxy };
+  return { primary, replica, sentinel, proxy };
 }
 
 describe.skipIf(!needs('redis-server'))('on Redis', () => {
@@ -148,7 +148,7 @@ describe.skipIf(!needs('redis-server'))('on Redis', () => {
     concurrent(
       `a Sentinel failover to a replica that is ${behind} charges behind loses those`,
       async (expect, scoped) => {
-        const { primary, replica, proxy } = await startCluster(scoped);
+        const { primary, replica, sentinel, proxy } = await startCluster(scoped);
         const kept = [];
         while (kept.length < 10) kept.unshift(await paid(proxy));
         await until(async () => (await command(replica.port, 'xlen', 'tollcall:journal')) === 10);
@@ -161,8 +161,11 @@ describe.skipIf(!needs('redis-server'))('on Redis', () => {
         const started = performance.now();
         kept.unshift(await paid(proxy));
         report('failover', { behind, outage: Math.round(performance.now() - started) });
+        // The proxy may find the new primary before the switch is announced, and then connects once more.
+        await until(() => sentinel.log().includes('+switch-master'));
+        kept.unshift(await paid(proxy));
         expect((await dispatched(proxy)).map(({ call }) => call)).toEqual(kept);
-        expect(await proxy.used('usd')).toBe(11);
+        expect(await proxy.used('usd')).toBe(12);
       },
     );
   }

@@ -15,7 +15,8 @@ const TOKENS = Number(process.env.TOLLCALL_STREAM_TOKENS ?? 50);
 const tools = [tool('save', { text: 'string' })];
 const ending = (text = 'x') =>
   chunk({ tool_calls: [{ function: { name: 'save', arguments: { text } } }] }) + chunk({}, { done: true });
-const KILOBYTE = chunk({ content: 'word '.repeat(200) });
+/** About a kilobyte on the wire, in few characters. */
+const KILOBYTE = chunk({ content: '\u0001'.repeat(150) });
 
 /** Resolves once `count` has stopped growing. */
 const stalled = (count) =>
@@ -79,7 +80,7 @@ test('a list of models that never comes does not hold requests for the whole ups
 
 describe('a slow reader', () => {
   // Far more text than the sockets between hold, and less than a reply may.
-  const LINES = 15_000;
+  const LINES = 40_000;
   const pouring =
     (progress, then) =>
     async (_, { response }) => {
