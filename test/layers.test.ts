@@ -10,8 +10,13 @@ const importsOf = (file) =>
 
 it('imports only downwards in the table of folders', () => {
   const table = readFileSync('docs/architecture.md', 'utf8').split('## Folders')[1].split('##')[0];
-  const rows = [...table.matchAll(/^\| (`.*?`) +\|/gm)].map(([, cell]) => cell.match(/\w+/g));
-  const folder = (file) => file.split(sep)[0];
+  const rows = [...table.matchAll(/^\| (`.*?`) +\|/gm)].map(([, cell]) => cell.match(/[\w/]+/g));
+  const folder = (file) =>
+    file
+      .split(sep)
+      .slice(0, -1)
+      .slice(0, file.startsWith('proxy') ? 2 : 1)
+      .join('/');
   const level = (file) => rows.findIndex((row) => row.includes(folder(file)));
   const wrong = sources.flatMap((file) =>
     importsOf(file).flatMap((other) =>
@@ -23,6 +28,6 @@ it('imports only downwards in the table of folders', () => {
 
 it('makes a dispatched call in one place only', () => {
   const seal = join('conversation', 'seal.ts');
-  expect(sources.filter((file) => importsOf(file).includes(seal))).toEqual([join('proxy', 'dispatch.ts')]);
+  expect(sources.filter((file) => importsOf(file).includes(seal))).toEqual([join('proxy', 'clearing', 'dispatch.ts')]);
   expect(sources.filter((file) => /as DispatchedCall/.test(readFileSync(join('src', file), 'utf8')))).toEqual([seal]);
 });

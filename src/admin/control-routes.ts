@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isTenantName, TENANT_NAME_RULE } from '../policy/tenants.ts';
-import { hasTenants } from '../proxy/access.ts';
+import { hasTenants } from '../proxy/exchange/access.ts';
 import { type AdminDeps, fail, knownTenant, quote, type Route, route } from './route.ts';
 import * as shapes from './shapes.ts';
 

@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
-import { hasTenants } from '../proxy/access.ts';
+import { hasTenants } from '../proxy/exchange/access.ts';
 import { type RunningServer, type ServerOptions, startServer } from '../server/server.ts';
 import { createLog } from '../telemetry/log.ts';
 import { flag, foundationOptions, parseList, parsePort, parseTimeout } from './server-options.ts';

@@ -3,7 +3,7 @@ import type { Call } from './conversation.ts';
 
 declare const sealed: unique symbol;
 
-/** A call that has been charged and recorded. Dialects write no other kind, and only `proxy/dispatch.ts` makes one. */
+/** A call that has been charged and recorded. Dialects write no other kind, and only `proxy/clearing/dispatch.ts` makes one. */
 export interface DispatchedCall extends Call {
   readonly id: string;
   readonly [sealed]: true;

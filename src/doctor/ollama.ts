@@ -3,7 +3,7 @@ import { isObject, type JsonObject, tryParse } from '../json/json.ts';
 import { modelName } from '../ollama/models.ts';
 import { Upstream } from '../ollama/upstream.ts';
 import type { Policy } from '../policy/policy.ts';
-import { mayUse } from '../proxy/access.ts';
+import { mayUse } from '../proxy/exchange/access.ts';
 import { listOf, mapOf } from '../schemas/keywords.ts';
 import { matchesGlob } from '../text/glob.ts';
 import { clip } from '../text/visible.ts';

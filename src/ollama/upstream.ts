@@ -13,7 +13,7 @@ const MAX_LINE = 32 * 1024 * 1024;
 const MAX_LINE_VALUES = 2_000_000;
 /** Longer than a chunk that holds one token. */
 const LONG_LINE = 1024;
-/** Bytes of memory for each byte that passes through: as text of two bytes a character, parsed, and written again. */
+/** Bytes of memory for each character that passes through: as it came, parsed, searched and written again. */
 export const COPIES = 6;
 
 /** Whoever the answer is for. Ollama is stopped when they leave, and slowed to the pace at which they read. */

@@ -6,13 +6,13 @@ import { Failure } from '../conversation/failure.ts';
 import { native } from '../dialects/native.ts';
 import { OllamaError, ReaderLeft } from '../ollama/upstream.ts';
 import { StoreError } from '../store/store.ts';
-import { keysOf, tenantOf, unauthorized } from './access.ts';
 import { readBody } from './body.ts';
-import { Client } from './client.ts';
+import { keysOf, tenantOf, unauthorized } from './exchange/access.ts';
+import { Client } from './exchange/client.ts';
+import { Room } from './exchange/room.ts';
+import { noteStoreFailure, type Services } from './exchange/services.ts';
 import { createOriginCheck, type OriginOptions } from './origins.ts';
-import { Room } from './room.ts';
 import { ROUTES, type Route } from './routes.ts';
-import { noteStoreFailure, type Services } from './services.ts';
 import type { Visit } from './visit.ts';
 
 const TARGET = /^(?:\/t\/([^/?]*))?([^?]*)/;

@@ -1,8 +1,8 @@
 import type { Dialect } from '../dialects/dialect.ts';
 import { invalid } from '../dialects/fields.ts';
 import { prefillsPlan } from '../guards/plans.ts';
-import { checkModel } from './access.ts';
-import { Turn } from './turn.ts';
+import { checkModel } from './exchange/access.ts';
+import { Turn } from './turn/turn.ts';
 import { begin, type Handler } from './visit.ts';
 
 /** The gate, for one dialect. */

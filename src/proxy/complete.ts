@@ -12,11 +12,11 @@ import { MARKED_ONLY } from '../repair/openings.ts';
 import { isParseError } from '../repair/parse-errors.ts';
 import { readReply } from '../repair/reply.ts';
 import { append } from '../text/append.ts';
-import { checkModel } from './access.ts';
-import { MAX_CHARACTERS, safeLogprobs, weightOf } from './attempt.ts';
-import { recordRefusal } from './record.ts';
-import { TextScreen } from './screen.ts';
-import { callModel, noUsage, requestedCap } from './usage.ts';
+import { checkModel } from './exchange/access.ts';
+import { recordRefusal } from './exchange/record.ts';
+import { MAX_CHARACTERS, safeLogprobs, weightOf } from './turn/attempt.ts';
+import { TextScreen } from './turn/screen.ts';
+import { callModel, noUsage, requestedCap } from './turn/usage.ts';
 import { begin, type Handler } from './visit.ts';
 
 const WITHHELD: Ruling = {

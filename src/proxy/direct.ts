@@ -3,10 +3,10 @@ import type { Outcome } from '../conversation/reply.ts';
 import { invalid, LIMITS, readEach, readObject, readString } from '../dialects/fields.ts';
 import { readMessages } from '../dialects/native.ts';
 import type { JsonObject } from '../json/json.ts';
-import { reserveAllowance } from './allowance.ts';
-import { MAX_CALLS } from './attempt.ts';
-import type { Clearance } from './clearance.ts';
-import { Clearing } from './clearing.ts';
+import type { Clearance } from './clearing/clearance.ts';
+import { Clearing } from './clearing/clearing.ts';
+import { reserveAllowance } from './turn/allowance.ts';
+import { MAX_CALLS } from './turn/attempt.ts';
 import { begin, type Handler } from './visit.ts';
 
 const FIELDS = ['tool', 'name', 'arguments', 'calls', 'messages', 'model'];

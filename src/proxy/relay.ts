@@ -5,8 +5,8 @@ import { asText, isObject, type Json, type JsonObject, tryParse } from '../json/
 import { modelName } from '../ollama/models.ts';
 import type { UpstreamRequest } from '../ollama/upstream.ts';
 import type { RouteGroup } from '../policy/policy.ts';
-import { checkModel, mayUse } from './access.ts';
-import { callModel, noUsage } from './usage.ts';
+import { checkModel, mayUse } from './exchange/access.ts';
+import { callModel, noUsage } from './turn/usage.ts';
 import { begin, type Handler, type Visit } from './visit.ts';
 
 const EMBED_FIELDS = ['input', 'prompt', 'truncate', 'dimensions', 'keep_alive', 'options', 'encoding_format'];

@@ -4,11 +4,11 @@ import { Failure } from '../conversation/failure.ts';
 import type { JsonObject } from '../json/json.ts';
 import type { Policy, Tenant } from '../policy/policy.ts';
 import type { RequestTrace } from '../telemetry/traces.ts';
-import { admit } from './admit.ts';
-import type { Client } from './client.ts';
-import { Exchange } from './exchange.ts';
-import { Resumption } from './proposal.ts';
-import type { Services } from './services.ts';
+import { admit } from './exchange/admit.ts';
+import type { Client } from './exchange/client.ts';
+import { Exchange } from './exchange/exchange.ts';
+import { Resumption } from './exchange/proposal.ts';
+import type { Services } from './exchange/services.ts';
 
 const MAX_NAME = 200;
 

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Decision } from '../gate/decision.ts';
-import { merge, StoreError } from '../store/store.ts';
-import { MAX_CONFLICTS, reload } from './admit.ts';
+import type { Decision } from '../../gate/decision.ts';
+import { merge, StoreError } from '../../store/store.ts';
+import { MAX_CONFLICTS, reload } from '../exchange/admit.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import type { Proposal } from '../exchange/proposal.ts';
+import { recordRefusal } from '../exchange/record.ts';
+import { noteStoreFailure } from '../exchange/services.ts';
 import { alreadyDispatched, type Clearance, exhausted, refused, refusedForGood } from './clearance.ts';
 import { applyConfirmation } from './confirm.ts';
 import { dispatch, dispatchUnrecorded } from './dispatch.ts';
-import type { Exchange } from './exchange.ts';
 import { judge } from './judge.ts';
-import type { Proposal } from './proposal.ts';
-import { recordRefusal } from './record.ts';
-import { noteStoreFailure } from './services.ts';
 import { Waiter } from './waiter.ts';
 
 const STORE_DOWN = 'The store that holds the budgets is unavailable, so no call can be made now.';

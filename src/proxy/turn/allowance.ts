@@ -1,11 +1,11 @@
-import { ONE } from '../budgets/amount.ts';
-import { correction, describeShortfall, type Receipt, type Reservation, type Shortfall } from '../budgets/meters.ts';
-import { Failure } from '../conversation/failure.ts';
-import { NEVER, StoreError } from '../store/store.ts';
-import { overBudget } from './dispatch.ts';
-import type { Exchange } from './exchange.ts';
-import { recordRefusal } from './record.ts';
-import { noteStoreFailure } from './services.ts';
+import { ONE } from '../../budgets/amount.ts';
+import { correction, describeShortfall, type Receipt, type Reservation, type Shortfall } from '../../budgets/meters.ts';
+import { Failure } from '../../conversation/failure.ts';
+import { NEVER, StoreError } from '../../store/store.ts';
+import { overBudget } from '../clearing/dispatch.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import { recordRefusal } from '../exchange/record.ts';
+import { noteStoreFailure } from '../exchange/services.ts';
 
 /** Tokenisers give about one token for four characters of English, and one for three of JSON. */
 const CHARACTERS_PER_TOKEN = 3;

@@ -1,6 +1,6 @@
-import { planStart } from '../guards/plans.ts';
-import { Holdback } from '../repair/holdback.ts';
-import { append } from '../text/append.ts';
+import { planStart } from '../../guards/plans.ts';
+import { Holdback } from '../../repair/holdback.ts';
+import { append } from '../../text/append.ts';
 
 const SETTLED_PLAN = 64;
 

@@ -1,8 +1,8 @@
-import type { Call } from '../conversation/conversation.ts';
-import { decide } from '../gate/decide.ts';
-import type { Decision, Situation } from '../gate/decision.ts';
+import type { Call } from '../../conversation/conversation.ts';
+import { decide } from '../../gate/decide.ts';
+import type { Decision, Situation } from '../../gate/decision.ts';
+import type { Exchange } from '../exchange/exchange.ts';
 import { deny } from './clearance.ts';
-import type { Exchange } from './exchange.ts';
 import { withEffects } from './preview.ts';
 
 /** The gate's decisions on previewed calls, with what only the proxy knows laid over them. */

@@ -1,13 +1,13 @@
-import type { Approval } from '../approvals/approval.ts';
-import { placesOf } from '../approvals/approvals.ts';
-import type { Decision } from '../gate/decision.ts';
-import { ReaderLeft } from '../ollama/upstream.ts';
-import { merge, StoreError } from '../store/store.ts';
+import type { Approval } from '../../approvals/approval.ts';
+import { placesOf } from '../../approvals/approvals.ts';
+import type { Decision } from '../../gate/decision.ts';
+import { ReaderLeft } from '../../ollama/upstream.ts';
+import { merge, StoreError } from '../../store/store.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import type { Proposal, Waiting } from '../exchange/proposal.ts';
 import { alreadyDispatched, type Clearance, exhausted, refused, refusedForGood } from './clearance.ts';
 import { checkBudgets, type Granted } from './dispatch.ts';
-import type { Exchange } from './exchange.ts';
 import { announce, newApproval, opening } from './opening.ts';
-import type { Proposal, Waiting } from './proposal.ts';
 import { queueing } from './queue.ts';
 import { declined, granted, heard, type Standing, standings } from './standing.ts';
 

@@ -1,5 +1,5 @@
-import type { Refusal } from '../conversation/reply.ts';
-import type { Reason } from '../gate/decision.ts';
+import type { Refusal } from '../../conversation/reply.ts';
+import type { Reason } from '../../gate/decision.ts';
 
 /** For the user. A reason that is not here has a message that reads well as it is. */
 const WHY: Partial<Record<Reason, string>> = {

@@ -1,12 +1,12 @@
-import type { Call } from '../conversation/conversation.ts';
-import type { Ruling } from '../gate/decision.ts';
-import { checkAnswer } from '../guards/answers.ts';
-import { answerOf, readPlan } from '../guards/plans.ts';
-import { repairArguments } from '../repair/arguments.ts';
-import { readReply } from '../repair/reply.ts';
+import type { Call } from '../../conversation/conversation.ts';
+import type { Ruling } from '../../gate/decision.ts';
+import { checkAnswer } from '../../guards/answers.ts';
+import { answerOf, readPlan } from '../../guards/plans.ts';
+import { repairArguments } from '../../repair/arguments.ts';
+import { readReply } from '../../repair/reply.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import type { Proposal } from '../exchange/proposal.ts';
 import { type Attempt, MAX_CALLS } from './attempt.ts';
-import type { Exchange } from './exchange.ts';
-import type { Proposal } from './proposal.ts';
 
 /** What an attempt amounts to. `content` is all its text that may go to the agent, shown already or not. */
 export type Finding =

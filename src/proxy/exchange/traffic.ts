@@ -1,11 +1,11 @@
-import type { Call, Tool } from '../conversation/conversation.ts';
-import type { Judged } from '../recordings/recorder.ts';
-import { maskSchema } from '../recordings/stand-ins.ts';
-import { LOG_SIZES, type LogName, type Store } from '../store/store.ts';
-import type { Log } from '../telemetry/log.ts';
-import { digest } from '../text/digest.ts';
-import { maskSecrets } from '../text/secrets.ts';
-import { clip } from '../text/visible.ts';
+import type { Call, Tool } from '../../conversation/conversation.ts';
+import type { Judged } from '../../recordings/recorder.ts';
+import { maskSchema } from '../../recordings/stand-ins.ts';
+import { LOG_SIZES, type LogName, type Store } from '../../store/store.ts';
+import type { Log } from '../../telemetry/log.ts';
+import { digest } from '../../text/digest.ts';
+import { maskSecrets } from '../../text/secrets.ts';
+import { clip } from '../../text/visible.ts';
 
 const MAX_SCHEMA = 24_000;
 const MAX_DESCRIPTION = 300;
@@ -29,7 +29,7 @@ export class Traffic {
   }
 
   static async open(store: Store, log: Log, records = false): Promise<Traffic> {
-    return new Traffic(store, log, records ? (await import('../recordings/recorder.ts')).record : undefined);
+    return new Traffic(store, log, records ? (await import('../../recordings/recorder.ts')).record : undefined);
   }
 
   /** Appends the definitions that this replica has not seen. Pass an `Offer`'s own array: a known one costs a lookup. */

@@ -1,8 +1,8 @@
-import type { Approval } from '../approvals/approval.ts';
-import type { Tool } from '../conversation/conversation.ts';
-import type { Field, Read, Transaction } from '../store/store.ts';
-import type { Exchange } from './exchange.ts';
-import type { Proposal } from './proposal.ts';
+import type { Approval } from '../../approvals/approval.ts';
+import type { Tool } from '../../conversation/conversation.ts';
+import type { Field, Read, Transaction } from '../../store/store.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import type { Proposal } from '../exchange/proposal.ts';
 import type { Standing } from './standing.ts';
 
 /** Maps each queued call's approval to when it next needs attention. */

@@ -1,12 +1,12 @@
-import type { Message } from '../conversation/conversation.ts';
-import type { Delta, Usage } from '../conversation/reply.ts';
-import { asText, isObject, type Json, type JsonObject, VALUE_BYTES, withinDepth } from '../json/json.ts';
-import { COPIES, OllamaError } from '../ollama/upstream.ts';
-import { MARKED_ONLY } from '../repair/openings.ts';
-import { isParseError } from '../repair/parse-errors.ts';
-import type { ModelReply } from '../repair/reply.ts';
-import { append } from '../text/append.ts';
-import type { Exchange } from './exchange.ts';
+import type { Message } from '../../conversation/conversation.ts';
+import type { Delta, Usage } from '../../conversation/reply.ts';
+import { asText, isObject, type Json, type JsonObject, VALUE_BYTES, withinDepth } from '../../json/json.ts';
+import { COPIES, OllamaError } from '../../ollama/upstream.ts';
+import { MARKED_ONLY } from '../../repair/openings.ts';
+import { isParseError } from '../../repair/parse-errors.ts';
+import type { ModelReply } from '../../repair/reply.ts';
+import { append } from '../../text/append.ts';
+import type { Exchange } from '../exchange/exchange.ts';
 import { TextScreen } from './screen.ts';
 import { callModel, labelsOf, requestedCap } from './usage.ts';
 

@@ -1,8 +1,8 @@
-import type { Approval } from '../approvals/approval.ts';
-import type { Message } from '../conversation/conversation.ts';
-import type { Decision, Ruling } from '../gate/decision.ts';
-import { clip, visible } from '../text/visible.ts';
-import type { Proposal } from './proposal.ts';
+import type { Approval } from '../../approvals/approval.ts';
+import type { Message } from '../../conversation/conversation.ts';
+import type { Decision, Ruling } from '../../gate/decision.ts';
+import { clip, visible } from '../../text/visible.ts';
+import type { Proposal } from '../exchange/proposal.ts';
 
 /** As much of its own broken reply as the model is shown again. */
 const MAX_ECHO = 4000;

@@ -1,10 +1,10 @@
-import { type Message, runStart } from '../conversation/conversation.ts';
-import { Failure } from '../conversation/failure.ts';
-import type { Delta } from '../conversation/reply.ts';
-import { redact } from '../guards/redact.ts';
+import { type Message, runStart } from '../../conversation/conversation.ts';
+import { Failure } from '../../conversation/failure.ts';
+import type { Delta } from '../../conversation/reply.ts';
+import { redact } from '../../guards/redact.ts';
+import type { Client } from '../exchange/client.ts';
+import type { Exchange } from '../exchange/exchange.ts';
 import { type Attempt, attempt } from './attempt.ts';
-import type { Client } from './client.ts';
-import type { Exchange } from './exchange.ts';
 import { noUsage } from './usage.ts';
 
 /** The least silence that a re-ask is allowed, and the least after which a parse error is taken to have hung the model. */

@@ -1,12 +1,12 @@
-import type { Approvals } from '../approvals/approvals.ts';
-import type { Controls } from '../controls/controls.ts';
-import type { ModelCatalog } from '../ollama/models.ts';
-import type { Upstream } from '../ollama/upstream.ts';
-import type { Policy } from '../policy/policy.ts';
-import type { Store } from '../store/store.ts';
-import type { Log } from '../telemetry/log.ts';
-import type { Metrics } from '../telemetry/metrics.ts';
-import type { Traces } from '../telemetry/traces.ts';
+import type { Approvals } from '../../approvals/approvals.ts';
+import type { Controls } from '../../controls/controls.ts';
+import type { ModelCatalog } from '../../ollama/models.ts';
+import type { Upstream } from '../../ollama/upstream.ts';
+import type { Policy } from '../../policy/policy.ts';
+import type { Store } from '../../store/store.ts';
+import type { Log } from '../../telemetry/log.ts';
+import type { Metrics } from '../../telemetry/metrics.ts';
+import type { Traces } from '../../telemetry/traces.ts';
 import type { Traffic } from './traffic.ts';
 
 /** What every request of one replica shares. */

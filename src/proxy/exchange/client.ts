@@ -1,9 +1,9 @@
 import type { ServerResponse } from 'node:http';
-import type { Failure } from '../conversation/failure.ts';
-import type { Delta, Reply } from '../conversation/reply.ts';
-import type { Dialect, Writer } from '../dialects/dialect.ts';
-import type { Reader } from '../ollama/upstream.ts';
-import { append } from '../text/append.ts';
+import type { Failure } from '../../conversation/failure.ts';
+import type { Delta, Reply } from '../../conversation/reply.ts';
+import type { Dialect, Writer } from '../../dialects/dialect.ts';
+import type { Reader } from '../../ollama/upstream.ts';
+import { append } from '../../text/append.ts';
 import type { Room } from './room.ts';
 
 const JSON_TYPE = 'application/json; charset=utf-8';

@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
-import type { Conversation, Tool } from '../conversation/conversation.ts';
-import type { JsonObject } from '../json/json.ts';
-import type { Policy, Tenant } from '../policy/policy.ts';
-import { forOllama, withNotes } from '../schemas/notes.ts';
-import { offeredSchema, type Schema } from '../schemas/schema.ts';
-import { matchesGlob } from '../text/glob.ts';
+import type { Conversation, Tool } from '../../conversation/conversation.ts';
+import type { JsonObject } from '../../json/json.ts';
+import type { Policy, Tenant } from '../../policy/policy.ts';
+import { forOllama, withNotes } from '../../schemas/notes.ts';
+import { offeredSchema, type Schema } from '../../schemas/schema.ts';
+import { matchesGlob } from '../../text/glob.ts';
 
 /** The tools of a request. An agent offers the same ones turn after turn, so the work is done once. */
 export class Offer {

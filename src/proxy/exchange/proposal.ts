@@ -1,6 +1,6 @@
-import type { RepairedCall } from '../repair/arguments.ts';
-import { type Field, type Read, type Transaction, tenantKey } from '../store/store.ts';
-import { digest } from '../text/digest.ts';
+import type { RepairedCall } from '../../repair/arguments.ts';
+import { type Field, type Read, type Transaction, tenantKey } from '../../store/store.ts';
+import { digest } from '../../text/digest.ts';
 
 /** The calls of one reply, which go together or not at all. Plain data, so that it can wait in the store. */
 export interface Proposal {

@@ -1,12 +1,12 @@
-import type { Decision } from '../gate/decision.ts';
-import { canonical } from '../json/json.ts';
-import { named } from '../sessions/ids.ts';
-import type { Transaction } from '../store/store.ts';
-import { digest } from '../text/digest.ts';
-import { visible } from '../text/visible.ts';
+import type { Decision } from '../../gate/decision.ts';
+import { canonical } from '../../json/json.ts';
+import { named } from '../../sessions/ids.ts';
+import type { Transaction } from '../../store/store.ts';
+import { digest } from '../../text/digest.ts';
+import { visible } from '../../text/visible.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import type { Proposal } from '../exchange/proposal.ts';
 import type { Granted } from './dispatch.ts';
-import type { Exchange } from './exchange.ts';
-import type { Proposal } from './proposal.ts';
 
 const CONFIRM = 'confirm';
 

@@ -1,12 +1,12 @@
 import type { IncomingMessage } from 'node:http';
-import type { ControlState } from '../controls/controls.ts';
-import { DEFAULT_TENANT } from '../controls/ledger.ts';
-import { Failure } from '../conversation/failure.ts';
-import { type ModelName, modelName } from '../ollama/models.ts';
-import type { Policy, Tenant } from '../policy/policy.ts';
-import { digest } from '../text/digest.ts';
-import { matchesGlob } from '../text/glob.ts';
-import { clip, visible } from '../text/visible.ts';
+import type { ControlState } from '../../controls/controls.ts';
+import { DEFAULT_TENANT } from '../../controls/ledger.ts';
+import { Failure } from '../../conversation/failure.ts';
+import { type ModelName, modelName } from '../../ollama/models.ts';
+import type { Policy, Tenant } from '../../policy/policy.ts';
+import { digest } from '../../text/digest.ts';
+import { matchesGlob } from '../../text/glob.ts';
+import { clip, visible } from '../../text/visible.ts';
 import type { Services } from './services.ts';
 
 const tenantsByKey = new WeakMap<Policy, Map<string, Tenant>>();

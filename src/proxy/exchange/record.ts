@@ -1,9 +1,9 @@
-import { type Spends, toUnits } from '../budgets/amount.ts';
-import type { Decision, ProposedCall, Ruling } from '../gate/decision.ts';
-import { provenanceOf } from '../recordings/provenance.ts';
-import { turnsOfRun } from '../sessions/memory.ts';
-import type { LogName } from '../store/store.ts';
-import { type JournalEvent, type JournalRecord, journalEntry } from '../telemetry/journal.ts';
+import { type Spends, toUnits } from '../../budgets/amount.ts';
+import type { Decision, ProposedCall, Ruling } from '../../gate/decision.ts';
+import { provenanceOf } from '../../recordings/provenance.ts';
+import { turnsOfRun } from '../../sessions/memory.ts';
+import type { LogName } from '../../store/store.ts';
+import { type JournalEvent, type JournalRecord, journalEntry } from '../../telemetry/journal.ts';
 import type { Exchange } from './exchange.ts';
 
 /** Stands for a reply as a whole. */

@@ -1,10 +1,10 @@
-import type { Failure } from '../conversation/failure.ts';
-import type { Usage } from '../conversation/reply.ts';
-import type { JsonObject } from '../json/json.ts';
-import { modelName } from '../ollama/models.ts';
-import { OllamaError } from '../ollama/upstream.ts';
+import type { Failure } from '../../conversation/failure.ts';
+import type { Usage } from '../../conversation/reply.ts';
+import type { JsonObject } from '../../json/json.ts';
+import { modelName } from '../../ollama/models.ts';
+import { OllamaError } from '../../ollama/upstream.ts';
+import type { Exchange } from '../exchange/exchange.ts';
 import { type Allowance, estimateTokens, type Need, reserveAllowance } from './allowance.ts';
-import type { Exchange } from './exchange.ts';
 
 const FIELDS = [
   'prompt_eval_count',

@@ -1,5 +1,5 @@
 import { getHeapStatistics } from 'node:v8';
-import { Failure } from '../conversation/failure.ts';
+import { Failure } from '../../conversation/failure.ts';
 
 const MB = 1024 * 1024;
 /** A larger heap than this is not filled, since collecting it would stall every stream. */

@@ -1,13 +1,13 @@
-import type { Approval } from '../approvals/approval.ts';
-import { notify } from '../approvals/notify.ts';
-import { runStart } from '../conversation/conversation.ts';
-import type { Decision } from '../gate/decision.ts';
-import { merge, type Transaction } from '../store/store.ts';
-import { randomId } from '../text/id.ts';
-import { maskSecrets } from '../text/secrets.ts';
-import { clip } from '../text/visible.ts';
-import type { Exchange } from './exchange.ts';
-import { count, entryFor, inUnits } from './record.ts';
+import type { Approval } from '../../approvals/approval.ts';
+import { notify } from '../../approvals/notify.ts';
+import { runStart } from '../../conversation/conversation.ts';
+import type { Decision } from '../../gate/decision.ts';
+import { merge, type Transaction } from '../../store/store.ts';
+import { randomId } from '../../text/id.ts';
+import { maskSecrets } from '../../text/secrets.ts';
+import { clip } from '../../text/visible.ts';
+import type { Exchange } from '../exchange/exchange.ts';
+import { count, entryFor, inUnits } from '../exchange/record.ts';
 import type { Standing } from './standing.ts';
 
 /** How long past its time a held call is kept for the retry of a request whose replica died. */

@@ -1,7 +1,7 @@
-import type { Approval } from '../approvals/approval.ts';
-import type { Shortfall } from '../budgets/meters.ts';
-import type { DispatchedCall } from '../conversation/reply.ts';
-import type { Decision, Reason } from '../gate/decision.ts';
+import type { Approval } from '../../approvals/approval.ts';
+import type { Shortfall } from '../../budgets/meters.ts';
+import type { DispatchedCall } from '../../conversation/reply.ts';
+import type { Decision, Reason } from '../../gate/decision.ts';
 import { type Cleared, overBudget } from './dispatch.ts';
 
 /** What became of a proposal's calls. */

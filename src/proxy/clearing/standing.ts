@@ -1,13 +1,13 @@
-import type { Approval } from '../approvals/approval.ts';
-import type { StoredApproval } from '../approvals/approvals.ts';
-import { callKey } from '../conversation/history.ts';
-import type { Decision } from '../gate/decision.ts';
-import { canonical } from '../json/json.ts';
-import type { Transaction } from '../store/store.ts';
-import { digest } from '../text/digest.ts';
+import type { Approval } from '../../approvals/approval.ts';
+import type { StoredApproval } from '../../approvals/approvals.ts';
+import { callKey } from '../../conversation/history.ts';
+import type { Decision } from '../../gate/decision.ts';
+import { canonical } from '../../json/json.ts';
+import type { Transaction } from '../../store/store.ts';
+import { digest } from '../../text/digest.ts';
+import type { Exchange } from '../exchange/exchange.ts';
 import { deny } from './clearance.ts';
 import type { Cleared } from './dispatch.ts';
-import type { Exchange } from './exchange.ts';
 
 /** Where a call stands with its approval. */
 export interface Standing {

@@ -1,10 +1,10 @@
-import { post } from '../approvals/post.ts';
-import type { Call } from '../conversation/conversation.ts';
-import { wantsPreview } from '../gate/decide.ts';
-import type { ProposedCall, Situation } from '../gate/decision.ts';
-import { tryParse } from '../json/json.ts';
-import { randomId } from '../text/id.ts';
-import type { Exchange } from './exchange.ts';
+import { post } from '../../approvals/post.ts';
+import type { Call } from '../../conversation/conversation.ts';
+import { wantsPreview } from '../../gate/decide.ts';
+import type { ProposedCall, Situation } from '../../gate/decision.ts';
+import { tryParse } from '../../json/json.ts';
+import { randomId } from '../../text/id.ts';
+import type { Exchange } from '../exchange/exchange.ts';
 
 /** What previews and deliveries are posted. */
 export function callBody({ tenant, session, run }: Exchange, call: Call, id?: string): string {
