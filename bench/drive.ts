@@ -86,6 +86,13 @@ export function quantile(values: number[], share: number): number {
   return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))] ?? Number.NaN;
 }
 
+/** The compiler needs some thousands of requests to finish with a program. */
+export async function warmUp(target: Target, load: Load): Promise<void> {
+  for (let answered = 0, seconds = 0; answered < 15_000 && seconds < 12; seconds++) {
+    answered += (await drive(target, load, 16, 1)).right;
+  }
+}
+
 /** One sample for each target: the median, by CPU, of three rounds in which the targets take turns. */
 export async function compare(targets: Target[], load: Load, connections: number, seconds: number): Promise<Sample[]> {
   for (const target of targets) await drive(target, load, connections, seconds);

@@ -1,7 +1,7 @@
 // CPU per request, throughput, latency and memory of the proxy, beside a bare pipe and any peers. See docs/performance.md.
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { compare, quantile, type Sample, type Target } from './drive.ts';
+import { compare, quantile, type Sample, type Target, warmUp } from './drive.ts';
 import { fullPolicy, load } from './loads.ts';
 import { setStage } from './stage.ts';
 import { table } from './table.ts';
@@ -47,6 +47,9 @@ async function main(): Promise<void> {
   const proxy = await stage.proxy(fullPolicy());
   // Peers speak chat completions.
   const targetsFor = (dialect: string) => [stage.pipe, proxy, ...(dialect === 'chat' ? peers : [])];
+
+  for (const target of targetsFor('chat'))
+    await warmUp(target, load('', { dialect: peers.includes(target) ? 'chat' : 'native' }));
 
   const busy = table(
     '16 connections',

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { compare, drive, quantile, type Sample, type Target } from './drive.ts';
+import { compare, drive, quantile, type Sample, type Target, warmUp } from './drive.ts';
 import { fullPolicy, type Load, load } from './loads.ts';
 import { ADMIN_TOKEN, CLI, type Stage } from './stage.ts';
 import { table } from './table.ts';
@@ -29,8 +29,13 @@ export async function wide(stage: Stage, seconds: number, only: RegExp): Promise
     [load('2 MB image', { imageBytes: 2 * 2 ** 20 }), proxy, 2],
     [load('20 MB image', { imageBytes: 20 * 2 ** 20 }), proxy, 2],
   ];
+  const warm = new Set<Target>();
   const row = table('Other loads', 'Load', 'Pipe, µs', 'tollcall, µs', 'Pipes', 'Redis, µs', 'Wrong');
   for (const [one, target = proxy, connections = 16] of cases.filter(([{ name }]) => only.test(name))) {
+    for (const cold of [stage.pipe, target].filter((each) => !warm.has(each))) {
+      await warmUp(cold, load(''));
+      warm.add(cold);
+    }
     const [pipe, ours] = (await compare([stage.pipe, target], one, connections, seconds)) as [Sample, Sample];
     row(one.name, pipe.cpu, ours.cpu, ours.cpu / pipe.cpu, ours.storeCpu, ours.wrong);
   }

@@ -29,7 +29,7 @@ export interface Reader {
 export interface UpstreamRequest {
   path: string;
   method?: string;
-  body?: string | Readable;
+  body?: string | Buffer | Readable;
   /** How long Ollama may stay silent, in milliseconds. */
   silence?: number;
   reader?: Reader;

@@ -16,7 +16,10 @@ export function chat(dialect: Dialect): Handler {
       );
     }
     visit.client.speak(writer, conversation.stream && conversation.messages.length > 0);
-    const exchange = await begin(visit, conversation, bytes);
+    const exchange = await begin(visit, conversation, {
+      bytes,
+      read: [conversation.model, conversation.messages, conversation.tools],
+    });
     await checkModel(visit.services, visit.policy, visit.tenant, conversation.model);
     visit.services.traffic.noteTools(exchange.offer.tools);
     return new Turn(exchange, visit.client).run();

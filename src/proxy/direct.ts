@@ -23,7 +23,7 @@ export const direct: Handler = async (visit) => {
   const exchange = await begin(
     visit,
     { model, messages: readMessages(json), tools: [], stream: false, settings: {} },
-    bytes,
+    { bytes, read: json },
   );
   await reserveAllowance(exchange, { characters: 0, images: 0, output: 0, isRequest: true });
 

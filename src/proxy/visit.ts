@@ -33,8 +33,12 @@ export interface Visit {
 /** Serves one route, and answers the outcome for the metrics. */
 export type Handler = (visit: Visit) => Promise<string>;
 
-/** Admits a request for a model or the gate. Pass its bytes if its calls may wait. */
-export async function begin(visit: Visit, conversation: Conversation, bytes?: Buffer): Promise<Exchange> {
+/** Admits a request for a model or the gate. If its calls may wait, `sent` is its bytes and what was read from them. */
+export async function begin(
+  visit: Visit,
+  conversation: Conversation,
+  sent?: { bytes: Buffer; read: unknown },
+): Promise<Exchange> {
   const { services, policy, tenant, client } = visit;
   const exchange = new Exchange(services, { policy, tenant, conversation, client });
   visit.exchange = exchange;
@@ -42,8 +46,9 @@ export async function begin(visit: Visit, conversation: Conversation, bytes?: Bu
   const session = nameIn(visit.request, 'x-tollcall-session');
   const run = nameIn(visit.request, 'x-tollcall-run');
   exchange.given = { session, run };
-  if (bytes && mayWait(policy)) {
-    exchange.resumption = new Resumption(tenant.name, bytes, (session ?? run) ? JSON.stringify([session, run]) : '');
+  if (sent && mayWait(policy)) {
+    const headers = (session ?? run) ? JSON.stringify([session, run]) : '';
+    exchange.resumption = new Resumption(tenant.name, sent.bytes, headers, sent.read);
   }
   exchange.checkKey = visit.checkKey;
   await admit(exchange);

@@ -8,6 +8,8 @@ const LENGTHS = [1, 2, 4, 8, 16];
 /** Text further back than this many messages counts by its length and its two ends. */
 const IN_FULL = 4;
 const SAMPLE = 48;
+/** Further back than this, a message counts by its length alone, unless it opens the history. */
+const FAR = 16;
 const TRAIL = 15;
 
 /**
@@ -18,10 +20,12 @@ export function endings(messages: readonly Message[], end: number, reply: Messag
   const found = [digest(spell(reply, true))];
   let text = '';
   let length = 1;
+  const opening = messages.findIndex(({ role }) => role !== 'system');
   for (let at = end - 1; at >= 0; at--) {
     const message = messages[at] as Message;
     if (message.role === 'system') continue;
-    text += spell(message, ++length <= IN_FULL);
+    length++;
+    text += length <= FAR || at === opening ? spell(message, length <= IN_FULL) : `${message.content.length} `;
     if (!LENGTHS.includes(length)) continue;
     found.unshift(digest(found[0] + text));
     text = '';
@@ -67,7 +71,7 @@ function checksum(text: string): string {
 
 function spell({ role, content, tool_calls: calls }: Message, inFull: boolean): string {
   if (calls) return `${calls.map((call) => (inFull ? looseKey(call.function) : call.function.name)).join('\n')}\0`;
-  const thinkingEnds = role === 'assistant' ? content.lastIndexOf('</think>') : -1;
+  const thinkingEnds = role === 'assistant' && content.includes('</think>') ? content.lastIndexOf('</think>') : -1;
   const text = (thinkingEnds < 0 ? content : content.slice(thinkingEnds + '</think>'.length)).trim();
   if (inFull || text.length <= 2 * SAMPLE) return `${role} ${text}\0`;
   return `${role} ${text.length} ${text.slice(0, SAMPLE)}${text.slice(-SAMPLE)}\0`;

@@ -4,7 +4,7 @@ import type { Decision } from '../../gate/decision.ts';
 import { ReaderLeft } from '../../ollama/upstream.ts';
 import { merge, StoreError } from '../../store/store.ts';
 import type { Exchange } from '../exchange/exchange.ts';
-import type { Proposal, Waiting } from '../exchange/proposal.ts';
+import type { Proposal } from '../exchange/proposal.ts';
 import { alreadyDispatched, type Clearance, exhausted, refused, refusedForGood } from './clearance.ts';
 import { checkBudgets, type Granted } from './dispatch.ts';
 import { announce, newApproval, opening } from './opening.ts';
@@ -125,13 +125,7 @@ export class Waiter {
     if (approvals.every(({ id }) => this.#joined.has(id))) return approvals;
 
     const ids = [...new Set([...this.#joined, ...approvals.map(({ id }) => id)])];
-    const place = JSON.stringify({
-      session: session.name,
-      run: run.name,
-      turns,
-      proposal,
-      approvals: ids,
-    } satisfies Waiting);
+    const place = resumption?.spell({ session: session.name, run: run.name, turns, proposal, approvals: ids }) ?? '';
     // An answer may come at the last moment, and is then good for as long again.
     const life = 2 * (Math.max(...approvals.map(({ expiresAt }) => Date.parse(expiresAt))) - services.store.now());
     const fresh = entries.filter(({ wait }) => wait.status === 'new');

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { RepairedCall } from '../../repair/arguments.ts';
 import { type Field, type Read, type Transaction, tenantKey } from '../../store/store.ts';
 import { digest } from '../../text/digest.ts';
@@ -27,16 +28,20 @@ export interface Waiting {
 }
 
 /**
- * Clients retry with the same bytes and no idempotency key. While a request waits, its place is kept under the digest
- * of those bytes, so that a retry on any replica joins the wait and the model is not asked again.
+ * Clients retry with the same bytes and no idempotency key. While a request waits, its place is kept under a checksum
+ * of those bytes, so that a retry on any replica joins the wait and the model is not asked again. A checksum is cheap
+ * enough for every request; the place also holds a digest of `request`, which is compared only when there is one.
  */
 export class Resumption {
   readonly #key: string;
+  readonly #request: unknown;
+  #digest: string | undefined;
   /** The stored place, as last read or written. */
   text: string | null = null;
 
-  constructor(tenant: string, body: Buffer, headers: string) {
-    this.#key = tenantKey(tenant, `waiting:${digest(body)}${headers && digest(headers)}`);
+  constructor(tenant: string, body: Buffer, headers: string, request: unknown) {
+    this.#key = tenantKey(tenant, `waiting:${body.length}:${crc32(body)}:${headers && digest(headers)}`);
+    this.#request = request;
   }
 
   get read(): Read {
@@ -44,7 +49,17 @@ export class Resumption {
   }
 
   get waiting(): Waiting | undefined {
-    return this.text === null ? undefined : JSON.parse(this.text);
+    return this.text?.startsWith(this.#own) ? JSON.parse(this.text.slice(this.#own.length)) : undefined;
+  }
+
+  /** The text to store for a place. */
+  spell(waiting: Waiting): string {
+    return this.#own + JSON.stringify(waiting);
+  }
+
+  get #own(): string {
+    this.#digest ??= digest(JSON.stringify(this.#request));
+    return this.#digest;
   }
 
   /** Fails if a twin of the request has kept its own place first. */
@@ -55,12 +70,13 @@ export class Resumption {
 
   /** Keeps the session and run for the request if it comes again, and forgets its calls. */
   told(life: number): Transaction {
-    if (this.text === null) return {};
-    const { writes, keep } = this.keeping(JSON.stringify({ ...this.waiting, proposal: undefined }), life);
+    const { waiting } = this;
+    if (!waiting) return {};
+    const { writes, keep } = this.keeping(this.spell({ ...waiting, proposal: undefined }), life);
     return { writes, keep };
   }
 
   get ending(): Transaction {
-    return this.text === null ? {} : { deletes: [this.#key] };
+    return !this.waiting ? {} : { deletes: [this.#key] };
   }
 }

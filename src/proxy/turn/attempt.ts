@@ -1,6 +1,7 @@
 import type { Message } from '../../conversation/conversation.ts';
 import type { Delta, Usage } from '../../conversation/reply.ts';
 import { asText, isObject, type Json, type JsonObject, VALUE_BYTES, withinDepth } from '../../json/json.ts';
+import { joinBody, lengthOf, spellMessages } from '../../ollama/chat-body.ts';
 import { COPIES, OllamaError } from '../../ollama/upstream.ts';
 import { MARKED_ONLY } from '../../repair/openings.ts';
 import { isParseError } from '../../repair/parse-errors.ts';
@@ -59,10 +60,10 @@ export async function attempt(
   };
 
   const tools = offer.shown(exchange.tenant, toolChoice);
-  const history = JSON.stringify(messages);
+  const history = spellMessages(messages);
   const images = messages.flatMap((message) => message.images ?? []);
   const need = {
-    characters: images.reduce((size, image) => size - image.length, history.length + tools.length),
+    characters: lengthOf(history) + tools.length - lengthOf(images),
     images: images.length,
     output: messages.length === 0 ? 0 : requestedCap(settings.options),
     isRequest: !reask,
@@ -73,7 +74,8 @@ export async function attempt(
     const ask: Parameters<typeof callModel>[3] = (cap, progress) => {
       const options = cap === undefined ? settings.options : { ...settings.options, num_predict: cap };
       const head = JSON.stringify({ model, stream, ...settings, options, truncate: reask ? false : settings.truncate });
-      const body = `${head.slice(0, -1)},"messages":${history}${tools === '[]' ? '' : `,"tools":${tools}`}}`;
+      const opening = `${head.slice(0, -1)}${tools === '[]' ? '' : `,"tools":${tools}`},"messages":`;
+      const body = joinBody([opening].concat(history, '}'));
       const started = performance.now();
       return services.upstream.chunks({ path: '/api/chat', body, silence: reask?.silence, reader: client }, (chunk) => {
         if (progress.final) return;
