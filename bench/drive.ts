@@ -53,7 +53,7 @@ export async function drive(target: Target, load: Load, connections: number, sec
     } catch {
       text = '';
     }
-    if (!isRight(load, text)) {
+    if (!isRight(target, load, text)) {
       sample.wrong++;
       return;
     }
@@ -76,7 +76,8 @@ export async function drive(target: Target, load: Load, connections: number, sec
 }
 
 /** The answer holds the call with its arguments, and a stream holds its last word too. */
-function isRight({ stream }: Load, text: string): boolean {
+function isRight(target: Target, { stream, callAsText }: Load, text: string): boolean {
+  if (callAsText && target.name === 'pipe') return text.includes('</tool_call>');
   const hasCall =
     /tool_calls|function_call|tool_use/.test(text) && text.includes(CALL.name) && text.includes(CALL.arguments.reason);
   return hasCall && (!stream || text.includes(`word${CHUNKS - 3}`));

@@ -15,6 +15,8 @@ export interface Load {
   name: string;
   dialect: DialectName;
   stream: boolean;
+  /** The upstream writes the call as text, for the proxy to repair. */
+  callAsText: boolean;
   /** `#serial#` in it becomes a number that no request has had. */
   body: string;
 }
@@ -74,7 +76,13 @@ export function load(name: string, shape: Shape = {}): Load {
   const { dialect = 'native', stream = false, model = 'bench' } = shape;
   const tools = toolsOf(shape);
   const fields = FIELDS[dialect](messagesOf(shape), tools);
-  return { name, dialect, stream, body: JSON.stringify({ model, stream, ...fields }) };
+  return {
+    name,
+    dialect,
+    stream,
+    callAsText: model === 'lookalike',
+    body: JSON.stringify({ model, stream, ...fields }),
+  };
 }
 
 function toolsOf({ tools = 8, freshSchemas }: Shape): Tool[] {
