@@ -6,7 +6,7 @@ import { MASK } from '../text/secrets.ts';
 
 const DAY = 86_400_000;
 /** A limit is this many times the most that was seen. */
-export const HEADROOM = 3;
+const HEADROOM = 3;
 /** Less than a day of traffic says little about a day. */
 const SHORT_HEADROOM = 10;
 

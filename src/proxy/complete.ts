@@ -1,11 +1,11 @@
 import { Failure } from '../conversation/failure.ts';
-import type { Reply } from '../conversation/reply.ts';
+import type { Reply, Report } from '../conversation/reply.ts';
 import type { Completion, CompletionDialect } from '../dialects/completions.ts';
 import type { Ruling } from '../gate/decision.ts';
 import { screenInput } from '../guards/input.ts';
 import { readPlan } from '../guards/plans.ts';
 import { redact } from '../guards/redact.ts';
-import { type Json, withinDepth } from '../json/json.ts';
+import { isObject, type Json, withinDepth } from '../json/json.ts';
 import { OllamaError } from '../ollama/upstream.ts';
 import type { Policy } from '../policy/policy.ts';
 import { MARKED_ONLY } from '../repair/openings.ts';
@@ -13,6 +13,8 @@ import { isParseError } from '../repair/parse-errors.ts';
 import { readReply } from '../repair/reply.ts';
 import { append } from '../text/append.ts';
 import { checkModel } from './exchange/access.ts';
+import type { Client } from './exchange/client.ts';
+import type { Exchange } from './exchange/exchange.ts';
 import { recordRefusal } from './exchange/record.ts';
 import { MAX_CHARACTERS, safeLogprobs, weightOf } from './turn/attempt.ts';
 import { TextScreen } from './turn/screen.ts';
@@ -29,89 +31,94 @@ const WITHHELD: Ruling = {
 export function complete(dialect: CompletionDialect): Handler {
   return async (visit) => {
     const { services, policy, tenant, client } = visit;
-    const { model, stream, settings, writer, ...completion } = dialect.read((await visit.body()).json);
-    const prompt = redacted(policy, completion.prompt);
-    client.speak(writer, stream);
+    const completion = dialect.read((await visit.body()).json);
+    const { model, stream, settings } = completion;
+    client.speak(completion.writer, stream);
     const exchange = await begin(visit, { model, messages: [], tools: [], stream, settings });
     await checkModel(services, policy, tenant, model);
-    const usage = noUsage();
-    const refused = (ruling: Ruling) => ({
-      outcome: 'refused' as const,
-      refusals: [{ tool: '', reason: ruling.reason, message: ruling.message }],
-      repairs: [],
-    });
-
-    const screened =
-      prompt.prompt && exchange.enforces
-        ? screenInput(policy, [{ role: 'user', content: completion.prompt.prompt ?? '' }])
-        : undefined;
-    if (screened) {
-      const ruling: Ruling = { verdict: 'deny', reason: 'input', message: screened.reply, rule: screened.rule };
-      if (screened.refused) recordRefusal(exchange, ruling);
-      const report = screened.refused ? refused(ruling) : { outcome: 'answered' as const, refusals: [], repairs: [] };
-      client.delta({ content: screened.reply, thinking: '' });
-      client.end({ content: screened.reply, thinking: '', calls: [], doneReason: 'stop', usage, report });
-      return report.outcome;
-    }
-
-    const toolNames = exchange.enforces ? [...MARKED_ONLY, ...policy.tools.map(({ key }) => key)] : [];
-    const text = new TextScreen(toolNames, policy.plans !== undefined && exchange.enforces);
-    const logprobs: Json[] = [];
-    let thinking = '';
-    let called = false;
-    const need = {
-      characters:
-        `${prompt.prompt ?? ''}${prompt.suffix ?? ''}${prompt.system ?? ''}${prompt.template ?? ''}`.length +
-        3 * (prompt.context?.length ?? 0),
-      images: prompt.images?.length ?? 0,
-      output: prompt.prompt ? requestedCap(settings.options) : 0,
-      isRequest: true,
-    };
-    const { final } = await callModel(exchange, need, usage, (cap, progress) => {
-      const options = cap === undefined ? settings.options : { ...settings.options, num_predict: cap };
-      const body = JSON.stringify({ model, stream, ...prompt, ...settings, options });
-      return services.upstream.chunks({ path: '/api/generate', body, reader: client }, (chunk) => {
-        const content = typeof chunk.response === 'string' ? chunk.response : '';
-        const thought = typeof chunk.thinking === 'string' ? chunk.thinking : '';
-        progress.chunks++;
-        progress.characters += content.length + thought.length;
-        if (progress.characters > MAX_CHARACTERS)
-          throw new Failure('upstream_error', 'The answer from Ollama is too large.');
-        if (chunk.done === true) progress.final = chunk;
-        if (Array.isArray(chunk.tool_calls) && chunk.tool_calls.length > 0) called = true;
-        if (Array.isArray(chunk.logprobs)) for (const entry of chunk.logprobs) logprobs.push(entry);
-        client.hold(weightOf(chunk, content, thought));
-        thinking = append(thinking, thought);
-        client.delta({ content: text.push(content), thinking: thought });
-      });
-    }).catch((error) => {
-      // Ollama's words quote the call.
-      if (error instanceof OllamaError && isParseError(error.text))
-        throw new Failure('upstream_error', WITHHELD.message);
-      throw error;
-    });
-
-    const doneReason = typeof final?.done_reason === 'string' ? final.done_reason : final ? 'stop' : 'length';
-    const isPlan = text.plan !== '' && readPlan(policy, text.shown + text.held + text.plan).kind !== 'none';
-    if (!isPlan) client.delta({ content: text.noPlan(), thinking: '' });
-    const context = { toolNames, schemas: () => [], repair: true, afterToolResult: false };
-    const reply = { shown: text.shown, held: text.held, thinking, calls: [], doneReason, evalCount: 0 };
-    const isCall = isPlan || (/\S/.test(text.held) && readReply(reply, context).kind !== 'text');
-    const rest = isCall ? '' : text.held;
-    client.delta({ content: rest, thinking: '' });
-    const ending: Reply = { content: text.shown + rest, thinking, calls: [], doneReason, usage };
-    if (called || isCall) {
-      recordRefusal(exchange, WITHHELD);
-      ending.report = refused(WITHHELD);
-    } else {
-      // Both spell out every token, so they go only with a reply that had no call.
-      if (withinDepth(final?.context ?? null, 1)) writer.context = final?.context;
-      ending.logprobs = safeLogprobs({ logprobs, text, thinking });
-    }
+    const reply = screenPrompt(exchange, client, completion) ?? (await generate(exchange, client, completion));
     await exchange.save();
-    client.end(ending);
-    return ending.report?.outcome ?? 'answered';
+    client.end(reply);
+    return reply.report?.outcome ?? 'answered';
   };
+}
+
+/** The reply of an input rule, if one matches the prompt. */
+function screenPrompt(exchange: Exchange, client: Client, { prompt: { prompt } }: Completion): Reply | undefined {
+  const screened = prompt && exchange.enforces && screenInput(exchange.policy, [{ role: 'user', content: prompt }]);
+  if (!screened) return undefined;
+  const words = { content: screened.reply, thinking: '' };
+  const report: Report = screened.refused
+    ? refuse(exchange, { verdict: 'deny', reason: 'input', message: screened.reply, rule: screened.rule })
+    : { outcome: 'answered', refusals: [], repairs: [] };
+  client.delta(words);
+  return { ...words, calls: [], doneReason: 'stop', usage: noUsage(), report };
+}
+
+async function generate(exchange: Exchange, client: Client, completion: Completion): Promise<Reply> {
+  const { services, policy } = exchange;
+  const { model, stream, settings, writer } = completion;
+  const prompt = redacted(policy, completion.prompt);
+  const usage = noUsage();
+  // JSON that the client has bound to a schema of its own is an answer, whatever it looks like.
+  const names = isObject(settings.format) ? MARKED_ONLY : [...MARKED_ONLY, ...policy.tools.map(({ key }) => key)];
+  const text = new TextScreen(exchange.enforces ? names : [], policy.plans !== undefined && exchange.enforces);
+  const logprobs: Json[] = [];
+  let thinking = '';
+  let called = false;
+  const need = {
+    characters:
+      `${prompt.prompt ?? ''}${prompt.suffix ?? ''}${prompt.system ?? ''}${prompt.template ?? ''}`.length +
+      3 * (prompt.context?.length ?? 0),
+    images: prompt.images?.length ?? 0,
+    output: prompt.prompt ? requestedCap(settings.options) : 0,
+    isRequest: true,
+  };
+  const { final } = await callModel(exchange, need, usage, (cap, progress) => {
+    const options = cap === undefined ? settings.options : { ...settings.options, num_predict: cap };
+    const body = JSON.stringify({ model, stream, ...prompt, ...settings, options });
+    return services.upstream.chunks({ path: '/api/generate', body, reader: client }, (chunk) => {
+      const content = typeof chunk.response === 'string' ? chunk.response : '';
+      const thought = typeof chunk.thinking === 'string' ? chunk.thinking : '';
+      progress.chunks++;
+      progress.characters += content.length + thought.length;
+      if (progress.characters > MAX_CHARACTERS)
+        throw new Failure('upstream_error', 'The answer from Ollama is too large.');
+      if (chunk.done === true) progress.final = chunk;
+      if (Array.isArray(chunk.tool_calls) && chunk.tool_calls.length > 0) called = true;
+      if (Array.isArray(chunk.logprobs)) for (const entry of chunk.logprobs) logprobs.push(entry);
+      client.hold(weightOf(chunk, content, thought));
+      thinking = append(thinking, thought);
+      client.delta({ content: text.push(content), thinking: thought });
+    });
+  }).catch((error) => {
+    // Ollama's words quote the call.
+    if (error instanceof OllamaError && isParseError(error.text)) throw new Failure('upstream_error', WITHHELD.message);
+    throw error;
+  });
+
+  const doneReason = typeof final?.done_reason === 'string' ? final.done_reason : final ? 'stop' : 'length';
+  const isPlan = text.plan !== '' && readPlan(policy, text.whole).kind !== 'none';
+  if (!isPlan) client.delta({ content: text.noPlan(), thinking: '' });
+  const isCall = isPlan || holdsCall(text, doneReason);
+  const rest = isCall ? '' : text.held;
+  client.delta({ content: rest, thinking: '' });
+  const reply: Reply = { content: text.shown + rest, thinking, calls: [], doneReason, usage };
+  if (called || isCall) return { ...reply, report: refuse(exchange, WITHHELD) };
+  // Both spell out every token, so they go only with a reply that had no call.
+  if (withinDepth(final?.context ?? null, 1)) writer.context = final?.context;
+  return { ...reply, logprobs: safeLogprobs({ logprobs, text, thinking }) };
+}
+
+function holdsCall({ shown, held, toolNames }: TextScreen, doneReason: string): boolean {
+  const reply = { shown, held, thinking: '', calls: [], doneReason, evalCount: 0 };
+  const context = { toolNames, schemas: () => [], repair: true, afterToolResult: false };
+  return /\S/.test(held) && readReply(reply, context).kind !== 'text';
+}
+
+function refuse(exchange: Exchange, ruling: Ruling): Report {
+  recordRefusal(exchange, ruling);
+  return { outcome: 'refused', refusals: [{ tool: '', reason: ruling.reason, message: ruling.message }], repairs: [] };
 }
 
 function redacted(policy: Policy, prompt: Completion['prompt']): Completion['prompt'] {

@@ -93,7 +93,8 @@ it('refuses malformed, oversized and deep requests in the shape of Ollama, and p
     ['{"model":"m"} x', 400],
     ['{"model":5}', 400],
     [deep(100), 400],
-    [deep(2e6), 400],
+    [deep(1e5), 400],
+    [deep(2e6), 413],
     [`{"a":[${'0,'.repeat(1e6)}0]}`, 413],
     [' '.repeat(65 * 2 ** 20), 413],
   ];

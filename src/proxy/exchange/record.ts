@@ -7,7 +7,7 @@ import { type JournalEvent, type JournalRecord, journalEntry } from '../../telem
 import type { Exchange } from './exchange.ts';
 
 /** Stands for a reply as a whole. */
-export const NO_CALL: ProposedCall = { name: '', arguments: {} };
+const NO_CALL: ProposedCall = { name: '', arguments: {} };
 
 type Clues = Pick<JournalRecord, 'provenance' | 'inherited'>;
 type Details = Clues & Pick<JournalRecord, 'call' | 'spends' | 'repairs' | 'observed' | 'approval' | 'by' | 'note'>;

@@ -9,7 +9,7 @@ import type { ModelReply } from '../../repair/reply.ts';
 import { append } from '../../text/append.ts';
 import type { Exchange } from '../exchange/exchange.ts';
 import { TextScreen } from './screen.ts';
-import { callModel, labelsOf, requestedCap } from './usage.ts';
+import { callModel, labelsOf, type Progress, requestedCap } from './usage.ts';
 
 /** Past either of these a reply is a runaway: the model is stopped, and the reply counts as cut off. */
 export const MAX_CALLS = 128;
@@ -82,29 +82,9 @@ export async function attempt(
         if (progress.chunks++ === 0 && stream) {
           services.metrics.firstToken.observe(labelsOf(exchange), (performance.now() - started) / 1000);
         }
-        const message = isObject(chunk.message) ? chunk.message : {};
-        const content = typeof message.content === 'string' ? message.content : '';
-        const thinking = typeof message.thinking === 'string' ? message.thinking : '';
-        progress.characters += content.length + thinking.length;
-        client?.hold(weightOf(chunk, content, thinking));
-        result.thinking = append(result.thinking, thinking);
-        onDelta({ content: text.push(content), thinking });
-        for (const entry of Array.isArray(message.tool_calls) ? message.tool_calls : []) {
-          const call = isObject(entry) && isObject(entry.function) ? entry.function : {};
-          const sound =
-            typeof call.name === 'string' &&
-            call.name !== '' &&
-            withinDepth(call.arguments ?? null, MAX_ARGUMENT_DEPTH);
-          if (sound) result.calls.push({ name: call.name as string, arguments: call.arguments });
-          else result.unparsed = true;
-        }
-        if (settings.logprobs && Array.isArray(chunk.logprobs))
-          for (const entry of chunk.logprobs) result.logprobs.push(entry);
-        if (chunk.done === true) {
-          progress.final = chunk;
-          result.doneReason = typeof chunk.done_reason === 'string' && chunk.done_reason ? chunk.done_reason : 'stop';
-          result.evalCount = typeof chunk.eval_count === 'number' ? chunk.eval_count : 0;
-        }
+        const delta = absorb(result, progress, chunk);
+        client?.hold(weightOf(chunk, delta.content, delta.thinking));
+        onDelta({ content: text.push(delta.content), thinking: delta.thinking });
         if (result.calls.length > MAX_CALLS || progress.characters > MAX_CHARACTERS) throw new Runaway();
       });
     };
@@ -121,6 +101,28 @@ export async function attempt(
     else if (!(error instanceof Runaway)) throw error;
   }
   return result;
+}
+
+/** Adds one chunk to the attempt, and answers its words. */
+function absorb(result: Attempt, progress: Progress, chunk: JsonObject): Delta {
+  const message = isObject(chunk.message) ? chunk.message : {};
+  const content = typeof message.content === 'string' ? message.content : '';
+  const thinking = typeof message.thinking === 'string' ? message.thinking : '';
+  progress.characters += content.length + thinking.length;
+  result.thinking = append(result.thinking, thinking);
+  for (const entry of Array.isArray(message.tool_calls) ? message.tool_calls : []) {
+    const { name, arguments: args } = isObject(entry) && isObject(entry.function) ? entry.function : {};
+    if (typeof name !== 'string' || name === '' || !withinDepth(args ?? null, MAX_ARGUMENT_DEPTH))
+      result.unparsed = true;
+    else result.calls.push({ name, arguments: args });
+  }
+  if (Array.isArray(chunk.logprobs)) for (const entry of chunk.logprobs) result.logprobs.push(entry);
+  if (chunk.done === true) {
+    progress.final = chunk;
+    result.doneReason = typeof chunk.done_reason === 'string' && chunk.done_reason ? chunk.done_reason : 'stop';
+    result.evalCount = typeof chunk.eval_count === 'number' ? chunk.eval_count : 0;
+  }
+  return { content, thinking };
 }
 
 /** The tools whose calls are looked for in the reply's text. */

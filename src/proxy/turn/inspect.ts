@@ -1,26 +1,50 @@
 import type { Call } from '../../conversation/conversation.ts';
+import { Failure } from '../../conversation/failure.ts';
 import type { Ruling } from '../../gate/decision.ts';
 import { checkAnswer } from '../../guards/answers.ts';
 import { answerOf, readPlan } from '../../guards/plans.ts';
+import { isObject } from '../../json/json.ts';
 import { repairArguments } from '../../repair/arguments.ts';
 import { readReply } from '../../repair/reply.ts';
 import type { Exchange } from '../exchange/exchange.ts';
 import type { Proposal } from '../exchange/proposal.ts';
+import { recordRefusal } from '../exchange/record.ts';
 import { type Attempt, MAX_CALLS } from './attempt.ts';
 
 /** What an attempt amounts to. `content` is all its text that may go to the agent, shown already or not. */
 export type Finding =
-  { kind: 'answer'; content: string } | { kind: 'calls'; proposal: Proposal } | { kind: 'broken'; ruling: Ruling };
+  | { kind: 'answer'; content: string; attempt: Attempt }
+  | { kind: 'calls'; proposal: Proposal }
+  | { kind: 'broken'; ruling: Ruling; attempt: Attempt };
 
 const UNPARSED =
   'Your tool call could not be read, so nothing was run. Send it again, with its arguments as valid JSON.';
 const CUT_OFF = 'Your reply was cut off before it ended, so nothing was run. Send it again, and keep it short.';
 
-/** Finds the calls in an attempt, wherever they stand, and repairs their slips. */
+/** What the attempt amounts to. In observe mode a broken reply is recorded, and goes on as Ollama gave it. */
 export function inspect(exchange: Exchange, attempt: Attempt): Finding {
+  const finding = read(exchange, attempt);
+  if (finding.kind !== 'broken') return finding;
+  recordRefusal(exchange, finding.ruling, exchange.enforces);
+  if (exchange.enforces) return finding;
+  if (attempt.unparsed)
+    throw new Failure('upstream_error', 'Ollama could not parse the tool call that the model wrote.');
+  const {
+    text: { whole: content },
+    thinking,
+  } = attempt;
+  const calls = attempt.calls.flatMap(({ name, arguments: args }) =>
+    isObject(args) ? { call: { name, arguments: args }, repairs: [] } : [],
+  );
+  if (calls.length === 0) return { kind: 'answer', content, attempt };
+  return { kind: 'calls', proposal: { calls, form: 'tools', content, thinking } };
+}
+
+/** Finds the calls in an attempt, wherever they stand, and repairs their slips. */
+function read(exchange: Exchange, attempt: Attempt): Finding {
   const { policy, offer, messages } = exchange;
   const { text, thinking } = attempt;
-  if (attempt.unparsed) return broken('malformed', UNPARSED);
+  if (attempt.unparsed) return broken(attempt, 'malformed', UNPARSED);
   const plan = policy.plans && inspectPlan(exchange, attempt);
   if (plan) return plan;
   text.noPlan();
@@ -41,11 +65,11 @@ export function inspect(exchange: Exchange, attempt: Attempt): Finding {
       afterToolResult: messages.at(-1)?.role === 'tool',
     },
   );
-  if (reading.kind === 'broken') return broken(reading.reason, reading.message);
+  if (reading.kind === 'broken') return broken(attempt, reading.reason, reading.message);
   const content = text.shown + reading.text;
   const breach = policy.answers && checkAnswer(exchange.situation(true), answerOf(policy, content));
   if (reading.kind === 'calls') {
-    if (reading.calls.length > MAX_CALLS) return broken('cut_off', CUT_OFF);
+    if (reading.calls.length > MAX_CALLS) return broken(attempt, 'cut_off', CUT_OFF);
     // Words that break a rule are dropped, and the calls beside them are judged on their own.
     const words = breach && exchange.enforces ? '' : content;
     return { kind: 'calls', proposal: { calls: reading.calls, form: 'tools', content: words, thinking } };
@@ -53,21 +77,22 @@ export function inspect(exchange: Exchange, attempt: Attempt): Finding {
   const { toolChoice } = exchange.conversation;
   if (toolChoice !== undefined && toolChoice !== 'none') {
     const tool = toolChoice === 'required' ? 'one of the tools' : toolChoice.name;
-    return broken('tool_choice', `Words are not enough here. Call ${tool} now.`);
+    return broken(attempt, 'tool_choice', `Words are not enough here. Call ${tool} now.`);
   }
-  if (breach) return { kind: 'broken', ruling: { verdict: 'deny', reason: 'answer', ...breach } };
-  return { kind: 'answer', content };
+  if (breach) return { kind: 'broken', ruling: { verdict: 'deny', reason: 'answer', ...breach }, attempt };
+  return { kind: 'answer', content, attempt };
 }
 
-function inspectPlan(exchange: Exchange, { text, thinking, calls, doneReason }: Attempt): Finding | undefined {
+function inspectPlan(exchange: Exchange, attempt: Attempt): Finding | undefined {
+  const { text, thinking, calls, doneReason } = attempt;
   const { policy } = exchange;
-  const whole = text.shown + text.held + text.plan;
+  const whole = text.whole;
   const plan = readPlan(policy, whole);
   if (plan.kind === 'none') return undefined;
-  if (doneReason !== 'stop') return broken('cut_off', CUT_OFF);
-  if (plan.kind === 'broken') return broken('malformed', plan.message);
+  if (doneReason !== 'stop') return broken(attempt, 'cut_off', CUT_OFF);
+  if (plan.kind === 'broken') return broken(attempt, 'malformed', plan.message);
   if (calls.length > 0 || plan.calls.length > MAX_CALLS)
-    return broken('malformed', 'Nothing was run. Send one short plan, by itself.');
+    return broken(attempt, 'malformed', 'Nothing was run. Send one short plan, by itself.');
   const mend = (call: Call) => {
     const schema = policy.repair ? policy.tool(call.name)?.parameters : undefined;
     return repairArguments(call, schema ? [schema] : []);
@@ -78,6 +103,6 @@ function inspectPlan(exchange: Exchange, { text, thinking, calls, doneReason }: 
   };
 }
 
-function broken(reason: Ruling['reason'], message: string): Finding {
-  return { kind: 'broken', ruling: { verdict: 'deny', reason, message } };
+function broken(attempt: Attempt, reason: Ruling['reason'], message: string): Finding {
+  return { kind: 'broken', ruling: { verdict: 'deny', reason, message }, attempt };
 }

@@ -37,6 +37,10 @@ export class TextScreen {
     return this.#show(plan);
   }
 
+  get whole(): string {
+    return this.shown + this.held + this.plan;
+  }
+
   /** What may be a call written as text. */
   get held(): string {
     return this.#holdback.rest();

@@ -1,10 +1,9 @@
 import type { Message } from '../../conversation/conversation.ts';
-import { Failure } from '../../conversation/failure.ts';
 import type { Delta, DispatchedCall, Outcome, Refusal, Reply } from '../../conversation/reply.ts';
 import type { Ruling } from '../../gate/decision.ts';
 import { screenInput } from '../../guards/input.ts';
 import { planAnswer, readPlan } from '../../guards/plans.ts';
-import { isObject, type Json } from '../../json/json.ts';
+import type { Json } from '../../json/json.ts';
 import { newReplyId } from '../../sessions/ids.ts';
 import { merge, type Transaction } from '../../store/store.ts';
 import type { Clearance } from '../clearing/clearance.ts';
@@ -16,7 +15,7 @@ import type { Proposal } from '../exchange/proposal.ts';
 import { count, entryFor, recordRefusal } from '../exchange/record.ts';
 import { reserveAllowance } from './allowance.ts';
 import { apology } from './apology.ts';
-import { type Attempt, safeLogprobs } from './attempt.ts';
+import { safeLogprobs } from './attempt.ts';
 import { type Finding, inspect } from './inspect.ts';
 import { Questioner } from './questioner.ts';
 import { afterBroken, afterCalls, toolName } from './reask.ts';
@@ -61,26 +60,19 @@ export class Turn {
     if (stopped) return stopped;
 
     for (let reasks = 0; ; reasks++) {
-      const attempt = exchange.resumed ? undefined : await this.#questioner.ask();
-      if (attempt === 'gave_up' || attempt === 'over_budget') return this.#giveUp(attempt === 'over_budget');
-      const finding: Finding = attempt
-        ? this.#inspect(attempt)
-        : { kind: 'calls', proposal: exchange.resumed as Proposal };
+      const finding = await this.#find();
+      if (finding === 'gave_up' || finding === 'over_budget') return this.#giveUp(finding === 'over_budget');
+      if (finding.kind === 'answer') {
+        const { content, attempt } = finding;
+        const logprobs = this.#refusals.length === 0 ? safeLogprobs(attempt) : undefined;
+        const doneReason = attempt.doneReason || 'length';
+        return this.#answer('answered', { content, thinking: attempt.thinking }, { doneReason, logprobs });
+      }
 
       let feedback: Message[];
-      if (finding.kind === 'answer') {
-        const { thinking, doneReason } = attempt as Attempt;
-        const logprobs = this.#refusals.length === 0 ? safeLogprobs(attempt as Attempt) : undefined;
-        return this.#answer(
-          'answered',
-          { content: finding.content, thinking },
-          { doneReason: doneReason || 'length', logprobs },
-        );
-      }
       if (finding.kind === 'broken') {
-        const { text } = attempt as Attempt;
         this.#refused([{ ...finding.ruling, tool: '' }]);
-        feedback = afterBroken(text.shown + text.held + text.plan, finding.ruling);
+        feedback = afterBroken(finding.attempt.text.whole, finding.ruling);
       } else {
         const { proposal, clearance } = await this.#clearing.clear(finding.proposal);
         const outcome = await this.#conclude(proposal, clearance);
@@ -94,6 +86,14 @@ export class Turn {
       await exchange.save();
       this.#questioner.tell(feedback);
     }
+  }
+
+  /** The calls that are taken up again, or else what the model says. */
+  async #find(): Promise<Finding | 'gave_up' | 'over_budget'> {
+    const exchange = this.#exchange;
+    if (exchange.resumed) return { kind: 'calls', proposal: exchange.resumed };
+    const attempt = await this.#questioner.ask();
+    return typeof attempt === 'string' ? attempt : inspect(exchange, attempt);
   }
 
   #refused(rulings: (Ruling & { tool: string })[]): void {
@@ -120,25 +120,6 @@ export class Turn {
     await reserveAllowance(exchange, { characters: 0, images: 0, output: 0, isRequest: true });
     if (ruling) this.#refused([{ ...ruling, tool: '' }]);
     return this.#say(ruling?.reason === 'turn_limit' ? 'turn_limit' : ruling ? 'refused' : 'answered', words);
-  }
-
-  /** In observe mode a broken reply is recorded, and goes on as Ollama gave it. */
-  #inspect(attempt: Attempt): Finding {
-    const exchange = this.#exchange;
-    const finding = inspect(exchange, attempt);
-    if (finding.kind !== 'broken') return finding;
-    recordRefusal(exchange, finding.ruling, exchange.enforces);
-    if (exchange.enforces) return finding;
-    if (attempt.unparsed)
-      throw new Failure('upstream_error', 'Ollama could not parse the tool call that the model wrote.');
-    const { text, thinking } = attempt;
-    const content = text.shown + text.held + text.plan;
-    const calls = attempt.calls.flatMap(({ name, arguments: args }) =>
-      isObject(args) ? { call: { name, arguments: args }, repairs: [] } : [],
-    );
-    return calls.length > 0
-      ? { kind: 'calls', proposal: { calls, form: 'tools', content, thinking } }
-      : { kind: 'answer', content };
   }
 
   /** Ends the turn, unless the model is to be told and asked again. */
