@@ -29,6 +29,7 @@ interface Shape {
   rounds?: number;
   imageBytes?: number;
   freshSchemas?: boolean;
+  freshHistory?: boolean;
   model?: string;
 }
 
@@ -107,7 +108,7 @@ function toolsOf({ tools = 8, freshSchemas }: Shape): Tool[] {
   }));
 }
 
-function messagesOf({ rounds = 0, imageBytes }: Shape): Message[] {
+function messagesOf({ rounds = 0, imageBytes, freshHistory }: Shape): Message[] {
   const prose = (length: number) =>
     'The parcel left our depot on time, and the carrier has it now. '.repeat(length / 63);
   const round = (i: number): Message[] => {
@@ -124,7 +125,7 @@ function messagesOf({ rounds = 0, imageBytes }: Shape): Message[] {
         tool_calls: [{ id: `call_${i}`, function: { name: 'getOrder', arguments: { orderId: 7000 + i } } }],
       },
       { role: 'tool', tool_call_id: `call_${i}`, content: JSON.stringify({ orderId: 7000 + i, total: 450, items }) },
-      { role: 'assistant', content: prose(1700) },
+      { role: 'assistant', content: `About order ${7000 + i}: ${prose(1700)}` },
     ];
   };
   const images = imageBytes ? { images: [Buffer.alloc(imageBytes, 7).toString('base64')] } : {};
@@ -134,7 +135,9 @@ function messagesOf({ rounds = 0, imageBytes }: Shape): Message[] {
     content: 'Ticket #serial#: order 4512 arrived broken. Please refund 12.50.',
     ...images,
   };
-  return [...system, ...Array.from({ length: rounds }, (_, i) => round(i)).flat(), question];
+  const history = Array.from({ length: rounds }, (_, i) => round(i)).flat();
+  if (freshHistory) for (const message of history) message.content &&= `#serial# ${message.content}`;
+  return [...system, ...history, question];
 }
 
 /** The last two are used with no history. */

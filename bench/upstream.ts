@@ -2,7 +2,7 @@
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { CALL, CHUNKS } from './loads.ts';
 
 const native = (message: object, rest: object = { done: false }) =>
@@ -62,7 +62,8 @@ async function stream(response: ServerResponse, type: string, lines: string[]): 
   response.writeHead(200, { 'content-type': type });
   for (const line of lines) {
     response.write(line);
-    await nextTurn();
+    // Without a pause, the time to the first token would measure who gets a core while this loop spins.
+    await (line === lines[0] ? sleep(2) : nextTurn());
   }
   response.end();
 }

@@ -25,6 +25,7 @@ export async function wide(stage: Stage, seconds: number, only: RegExp): Promise
     [load('8 schemas never seen before', { freshSchemas: true })],
     [load('stream that looks like calls', { stream: true, model: 'lookalike' })],
     [load('130 kB history', { rounds: 25 })],
+    [load('130 kB of text never seen before', { rounds: 25, freshHistory: true })],
     [load('1.3 MB history', { rounds: 250 })],
     [load('2 MB image', { imageBytes: 2 * 2 ** 20 }), proxy, 2],
     [load('20 MB image', { imageBytes: 20 * 2 ** 20 }), proxy, 2],

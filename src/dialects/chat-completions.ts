@@ -1,4 +1,4 @@
-import type { Conversation, Message, ModelSettings } from '../conversation/conversation.ts';
+import { type Conversation, imagesOf, type Message, type ModelSettings } from '../conversation/conversation.ts';
 import { isObject, type JsonObject } from '../json/json.ts';
 import { ChatCompletionsWriter } from './chat-completions-writer.ts';
 import type { Dialect } from './dialect.ts';
@@ -44,12 +44,11 @@ export const chatCompletions: Dialect = {
 function readConversation(body: JsonObject): Conversation {
   requestFields(body);
   const namesById = new Map<string, string>();
+  const messages: Message[] = [];
+  readEach(body, 'messages', LIMITS.messages, (message) => messages.push(...readMessage(message, namesById)));
   return present({
     model: readModel(body),
-    messages: checkCount(
-      readEach(body, 'messages', LIMITS.messages, (message) => readMessage(message, namesById)).flat(),
-      'messages',
-    ),
+    messages: checkCount(messages, 'messages'),
     ...readToolUse(body, readTools(body)),
     stream: readBoolean(body, 'stream') ?? false,
     settings: readSettings(body),
@@ -102,10 +101,13 @@ function readMessage(from: JsonObject, namesById: Map<string, string>): Message[
 
 function toolResult(from: JsonObject, parts: Message[], namesById: Map<string, string>): Message {
   const id = readString(from, 'tool_call_id', LIMITS.callId) || undefined;
-  const images = parts.flatMap((part) => part.images ?? []);
+  const images = imagesOf(parts);
   return present({
     role: 'tool',
-    content: parts.flatMap((part) => part.content || []).join('\n'),
+    content: parts
+      .map((part) => part.content)
+      .filter(Boolean)
+      .join('\n'),
     images: images.length > 0 ? images : undefined,
     tool_name: readString(from, 'name', LIMITS.name) || (id && namesById.get(id)) || undefined,
     tool_call_id: id,

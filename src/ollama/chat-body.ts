@@ -1,6 +1,18 @@
+import { LRUCache } from 'lru-cache';
 import type { Message } from '../conversation/conversation.ts';
 
 const NOT_BASE64 = /[^\w+/=]/;
+const LONG = 400;
+/** V8 hashes a longer string by its length alone, so such keys could all collide. */
+const TOO_LONG = 16_383;
+
+/** An agent sends its whole history again on each turn, and looking a text up costs less than escaping it. */
+const spelt = new LRUCache<string, string>({
+  max: 4000,
+  maxSize: 2_000_000,
+  sizeCalculation: (json) => json.length,
+  memoMethod: (text) => JSON.stringify(text),
+});
 
 /**
  * The `messages` of a request to `/api/chat`, as pieces of JSON. Histories and images are most of what passes through
@@ -9,14 +21,21 @@ const NOT_BASE64 = /[^\w+/=]/;
 export function spellMessages(messages: readonly Message[]): string[] {
   const pieces = ['['];
   for (const message of messages) {
+    const { role, content, thinking, images = [], tool_calls, tool_name, tool_call_id } = message;
     if (pieces.length > 1) pieces.push(',');
-    if (!message.images?.length || message.images.some((image) => NOT_BASE64.test(image))) {
+    if (content.length < LONG && images.length === 0) {
       pieces.push(JSON.stringify(message));
       continue;
     }
-    pieces.push(JSON.stringify({ ...message, images: undefined }).slice(0, -1));
-    for (const [i, image] of message.images.entries()) pieces.push(i === 0 ? ',"images":["' : '","', image);
-    pieces.push('"]}');
+    const head = JSON.stringify({ role, thinking, tool_calls, tool_name, tool_call_id }).slice(0, -1);
+    pieces.push(`${head},"content":`, content.length > TOO_LONG ? JSON.stringify(content) : spelt.memo(content));
+    for (const [i, image] of images.entries()) {
+      pieces.push(
+        i === 0 ? ',"images":[' : ',',
+        ...(NOT_BASE64.test(image) ? [JSON.stringify(image)] : ['"', image, '"']),
+      );
+    }
+    pieces.push(images.length > 0 ? ']}' : '}');
   }
   pieces.push(']');
   return pieces;

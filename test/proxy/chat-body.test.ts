@@ -5,7 +5,7 @@ import { joinBody, spellMessages } from '../../src/ollama/chat-body.ts';
 it('spells any messages as JSON that reads back the same, also from bytes', () => {
   const unit = fc.constantFrom('a', ' ', '"', '\\', '\n', '\0', 'é', '😀', '\ud800', '\u2028');
   const text = fc
-    .tuple(fc.string({ unit, maxLength: 3 }), fc.constantFrom(0, 0, 9000))
+    .tuple(fc.string({ unit, maxLength: 3 }), fc.constantFrom(0, 0, 500, 17_000))
     .map(([odd, length]) => 'x'.repeat(length) + odd);
   const calls = fc.constant([{ id: 'c', function: { name: 'f', arguments: { a: 1 } } }]);
   const fields = { role: text, content: text, thinking: text, tool_name: text, tool_call_id: text, tool_calls: calls };

@@ -1,4 +1,4 @@
-import type { Message } from '../../conversation/conversation.ts';
+import { imagesOf, type Message } from '../../conversation/conversation.ts';
 import type { Delta, Usage } from '../../conversation/reply.ts';
 import { asText, isObject, type Json, type JsonObject, VALUE_BYTES, withinDepth } from '../../json/json.ts';
 import { joinBody, lengthOf, spellMessages } from '../../ollama/chat-body.ts';
@@ -61,7 +61,7 @@ export async function attempt(
 
   const tools = offer.shown(exchange.tenant, toolChoice);
   const history = spellMessages(messages);
-  const images = messages.flatMap((message) => message.images ?? []);
+  const images = imagesOf(messages);
   const need = {
     characters: lengthOf(history) + tools.length - lengthOf(images),
     images: images.length,
