@@ -48,7 +48,9 @@ export function cpuOf(pid: number): number {
   const fields = readFileSync(`/proc/${pid}/stat`, 'utf8')
     .replace(/^.*\) /s, '')
     .split(' ');
-  return childrenOf(pid).reduce((sum, child) => sum + cpuOf(child), (Number(fields[11]) + Number(fields[12])) * 10_000);
+  // With children that have ended, such as the one with which Redis rewrites its log.
+  const own = fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0);
+  return childrenOf(pid).reduce((sum, child) => sum + cpuOf(child), own * 10_000);
 }
 
 /** Resident memory of a process and its children, in megabytes. */
