@@ -1,4 +1,5 @@
 import { parsePolicy } from '../policy/load.ts';
+import { groupBy } from '../text/group-by.ts';
 import { clip } from '../text/visible.ts';
 import type { Definition } from './definitions.ts';
 import { type BudgetDraft, budgetLines, comment, indent, type ToolDraft, toolLines } from './draft-text.ts';
@@ -125,10 +126,4 @@ function draftBudgets(tools: ToolDraft[], calls: Seen[]): BudgetDraft[] {
     }
   }
   return budgets;
-}
-
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return groups;
 }

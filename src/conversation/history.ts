@@ -1,4 +1,5 @@
 import { canonical } from '../json/json.ts';
+import { groupBy } from '../text/group-by.ts';
 import type { Call, Message } from './conversation.ts';
 
 /** A call in the messages of a request. */
@@ -76,14 +77,4 @@ function matchResults(turn: HistoryCall[], results: number[], messages: readonly
   const named = groupBy(rest, (at) => result(at).tool_name ?? '');
   for (const [name, group] of named) if (name) pair(byName.get(name) ?? [], group);
   pair(open(), named.get('') ?? []);
-}
-
-function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
 }

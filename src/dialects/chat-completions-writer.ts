@@ -2,11 +2,11 @@ import type { Failure } from '../conversation/failure.ts';
 import type { Delta, Reply } from '../conversation/reply.ts';
 import type { Writer } from './dialect.ts';
 import { openAiError } from './openai.ts';
-import { data, EVENT_STREAM, randomId } from './sse.ts';
+import { data, EVENT_STREAM, prefixedId } from './sse.ts';
 
 export class ChatCompletionsWriter implements Writer {
   readonly streamType = EVENT_STREAM;
-  readonly #id = randomId('chatcmpl-');
+  readonly #id = prefixedId('chatcmpl-');
   readonly #created = Math.floor(Date.now() / 1000);
   readonly #model: string;
   readonly #wantsUsage: boolean;

@@ -1,7 +1,7 @@
 import { Failure } from '../conversation/failure.ts';
 import type { Delta, DispatchedCall, Reply } from '../conversation/reply.ts';
 import type { Writer } from './dialect.ts';
-import { EVENT_STREAM, event, randomId } from './sse.ts';
+import { EVENT_STREAM, event, prefixedId } from './sse.ts';
 
 const ERROR_TYPES: Record<number, string> = {
   401: 'authentication_error',
@@ -23,7 +23,7 @@ export function messagesError(failure: Failure) {
   const { message, status } = failure;
   const type = ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
   const details = failure instanceof UnknownThread ? { error_code: 'thread_not_found' } : undefined;
-  return { type: 'error', error: { type, message, details }, request_id: randomId('req_') };
+  return { type: 'error', error: { type, message, details }, request_id: prefixedId('req_') };
 }
 
 type Kind = 'text' | 'thinking';
@@ -79,7 +79,7 @@ export class MessagesWriter implements Writer {
   }
 
   #message(content: object[]) {
-    return { id: randomId('msg_'), type: 'message', role: 'assistant', model: this.#model, content };
+    return { id: prefixedId('msg_'), type: 'message', role: 'assistant', model: this.#model, content };
   }
 
   #start(): string {

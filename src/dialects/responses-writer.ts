@@ -3,7 +3,7 @@ import type { Delta, DispatchedCall, Reply } from '../conversation/reply.ts';
 import { isObject, type JsonObject } from '../json/json.ts';
 import type { Writer } from './dialect.ts';
 import { openAiError } from './openai.ts';
-import { EVENT_STREAM, event, randomId } from './sse.ts';
+import { EVENT_STREAM, event, prefixedId } from './sse.ts';
 
 type Kind = 'message' | 'reasoning';
 
@@ -21,7 +21,7 @@ const EVENTS = {
 
 export class ResponsesWriter implements Writer {
   readonly streamType = EVENT_STREAM;
-  readonly #id = randomId('resp_');
+  readonly #id = prefixedId('resp_');
   readonly #created = seconds();
   readonly #request: JsonObject;
   /** The finished items. */
@@ -193,7 +193,7 @@ const statusOf = (reply: Reply) =>
   reply.doneReason === 'length' && reply.calls.length === 0 ? 'incomplete' : 'completed';
 
 function textItem(kind: Kind, text: string): TextItem {
-  return { kind, id: randomId(kind === 'message' ? 'msg_' : 'rs_'), text };
+  return { kind, id: prefixedId(kind === 'message' ? 'msg_' : 'rs_'), text };
 }
 
 function part({ kind, text }: TextItem) {
@@ -211,7 +211,7 @@ function spell(item: TextItem, status: string) {
 
 function callItem(call: DispatchedCall) {
   return {
-    id: randomId('fc_'),
+    id: prefixedId('fc_'),
     type: 'function_call',
     status: 'completed',
     call_id: call.id,

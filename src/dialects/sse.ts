@@ -12,6 +12,6 @@ export function event(value: { type: string; [key: string]: unknown }): string {
   return `event: ${value.type}\n${data(value)}`;
 }
 
-export function randomId(prefix: string): string {
+export function prefixedId(prefix: string): string {
   return prefix + randomUUID().replaceAll('-', '');
 }
