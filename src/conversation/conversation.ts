@@ -23,10 +23,6 @@ export interface Message {
   [ASIDE]?: true;
 }
 
-export function imagesOf(messages: readonly Message[]): string[] {
-  return messages.filter((message) => message.images).flatMap((message) => message.images ?? []);
-}
-
 /** The index of the user message that began the latest run; -1 if there is none. */
 export function runStart(messages: readonly Message[]): number {
   return messages.findLastIndex((message) => message.role === 'user' && !message[ASIDE]);

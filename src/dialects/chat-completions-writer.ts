@@ -31,7 +31,7 @@ export class ChatCompletionsWriter implements Writer {
     const object = 'chat.completion.chunk';
     let text = reply.calls.length > 0 || this.#role ? this.#chunk('', undefined, toolCalls(reply)) : '';
     text += data(this.#wrap(object, [{ index: 0, delta: {}, ...ending(reply) }], reply));
-    if (this.#wantsUsage) text += data({ ...this.#wrap(object, [], reply), usage: usage(reply) });
+    if (this.#wantsUsage) text += data(this.#wrap(object, [], reply, usage(reply)));
     return `${text}data: [DONE]\n\n`;
   }
 
@@ -43,7 +43,7 @@ export class ChatCompletionsWriter implements Writer {
     const { content, thinking } = reply;
     const message = { role: 'assistant', content, reasoning: thinking || undefined, tool_calls: toolCalls(reply) };
     const choices = [{ index: 0, message, ...ending(reply) }];
-    return JSON.stringify({ ...this.#wrap('chat.completion', choices, reply), usage: usage(reply) });
+    return JSON.stringify(this.#wrap('chat.completion', choices, reply, usage(reply)));
   }
 
   #chunk(content: string, reasoning?: string, calls?: object[]): string {
@@ -52,7 +52,7 @@ export class ChatCompletionsWriter implements Writer {
     return data(this.#wrap('chat.completion.chunk', [{ index: 0, delta, finish_reason: null }]));
   }
 
-  #wrap(object: string, choices: object[], reply?: Reply) {
+  #wrap(object: string, choices: object[], reply?: Reply, usage?: object) {
     return {
       id: this.#id,
       object,
@@ -60,6 +60,7 @@ export class ChatCompletionsWriter implements Writer {
       model: this.#model,
       system_fingerprint: 'fp_ollama',
       choices,
+      usage,
       tollcall: reply?.report,
     };
   }

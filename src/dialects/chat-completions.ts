@@ -1,4 +1,4 @@
-import { type Conversation, imagesOf, type Message, type ModelSettings } from '../conversation/conversation.ts';
+import type { Conversation, Message, ModelSettings } from '../conversation/conversation.ts';
 import { isObject, type JsonObject } from '../json/json.ts';
 import { ChatCompletionsWriter } from './chat-completions-writer.ts';
 import type { Dialect } from './dialect.ts';
@@ -20,7 +20,7 @@ import {
   requireString,
 } from './fields.ts';
 import { openAiError, readEffort, readEncodedCall, readFormat, readToolUse } from './openai.ts';
-import { readTools } from './tools.ts';
+import { readTools, toolCallReader } from './tools.ts';
 import { checkCount, readImageUrl } from './translation.ts';
 
 const requestFields = exactCase(
@@ -30,7 +30,7 @@ const requestFields = exactCase(
   ...['logprobs', 'top_logprobs', '_debug_render_only'],
 );
 const messageFields = exactCase('role', 'content', 'reasoning', 'tool_calls', 'name', 'tool_call_id');
-const toolCallFields = exactCase('id', 'function');
+const readEncodedToolCall = toolCallReader(readEncodedCall);
 
 /** OpenAI's `/v1/chat/completions`. */
 export const chatCompletions: Dialect = {
@@ -85,11 +85,7 @@ function readMessage(from: JsonObject, namesById: Map<string, string>): Message[
   const parts = readParts(from, role);
   if (role === 'tool') return [toolResult(from, parts, namesById)];
 
-  const calls = readEach(from, 'tool_calls', LIMITS.callsInMessage, (call) => {
-    toolCallFields(call);
-    const id = readString(call, 'id', LIMITS.callId) || undefined;
-    return present({ id, function: readInside(call, 'function', readEncodedCall) });
-  });
+  const calls = readEach(from, 'tool_calls', LIMITS.callsInMessage, readEncodedToolCall);
   for (const call of calls) if (call.id) namesById.set(call.id, call.function.name);
   if (parts.length === 0 && calls.length > 0) parts.push({ role, content: '' });
   const last = parts.at(-1);
@@ -100,18 +96,14 @@ function readMessage(from: JsonObject, namesById: Map<string, string>): Message[
 }
 
 function toolResult(from: JsonObject, parts: Message[], namesById: Map<string, string>): Message {
-  const id = readString(from, 'tool_call_id', LIMITS.callId) || undefined;
-  const images = imagesOf(parts);
-  return present({
-    role: 'tool',
-    content: parts
-      .map((part) => part.content)
-      .filter(Boolean)
-      .join('\n'),
-    images: images.length > 0 ? images : undefined,
-    tool_name: readString(from, 'name', LIMITS.name) || (id && namesById.get(id)) || undefined,
-    tool_call_id: id,
-  });
+  const texts = parts.map((part) => part.content).filter(Boolean);
+  const result: Message = { role: 'tool', content: texts.length === 1 ? (texts[0] as string) : texts.join('\n') };
+  if (parts.some((part) => part.images)) result.images = parts.flatMap((part) => part.images ?? []);
+  const id = readString(from, 'tool_call_id', LIMITS.callId);
+  const name = readString(from, 'name', LIMITS.name) || (id && namesById.get(id));
+  if (name) result.tool_name = name;
+  if (id) result.tool_call_id = id;
+  return result;
 }
 
 function readParts(from: JsonObject, role: string): Message[] {

@@ -75,7 +75,7 @@ export class MessagesWriter implements Writer {
     if (reply.thinking) content.push(block('thinking', reply.thinking));
     if (reply.content) content.push(block('text', reply.content));
     const message = this.#message([...content, ...reply.calls.map(callBlock)]);
-    return JSON.stringify({ ...message, ...ending(reply), usage: usage(reply), tollcall: reply.report });
+    return JSON.stringify(Object.assign(message, ending(reply), { usage: usage(reply), tollcall: reply.report }));
   }
 
   #message(content: object[]) {

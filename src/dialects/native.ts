@@ -8,7 +8,6 @@ import {
   LIMITS,
   readBoolean,
   readEach,
-  readInside,
   readInteger,
   readModel,
   readNumber,
@@ -18,7 +17,7 @@ import {
   readStrings,
   wrongType,
 } from './fields.ts';
-import { readTools } from './tools.ts';
+import { readTools, toolCallReader } from './tools.ts';
 
 /** The fields that `readSettings` reads. */
 export const SETTINGS = [
@@ -34,7 +33,7 @@ export const SETTINGS = [
 
 const requestFields = exactCase('model', 'messages', 'tools', 'stream', '_debug_render_only', ...SETTINGS);
 const messageFields = exactCase('role', 'content', 'thinking', 'images', 'tool_calls', 'tool_name', 'tool_call_id');
-const toolCallFields = exactCase('id', 'function');
+const readToolCall = toolCallReader(readCall);
 const callFields = exactCase('index', 'name', 'arguments');
 
 /** Ollama's own `/api/chat`. */
@@ -74,15 +73,8 @@ function readMessage(from: JsonObject): Message {
   return message;
 }
 
-function readToolCall(from: JsonObject): { id?: string; function: Call } {
-  toolCallFields(from);
-  const id = readString(from, 'id', LIMITS.callId);
-  const call = readInside(from, 'function', readCall);
-  return id ? { id, function: call } : { function: call };
-}
-
 /** `{ name, arguments }`. Some clients leave out empty arguments. */
-export function readCall(from: JsonObject): Call {
+function readCall(from: JsonObject): Call {
   callFields(from);
   return { name: readString(from, 'name', LIMITS.name) ?? '', arguments: readObject(from, 'arguments') ?? {} };
 }

@@ -14,10 +14,13 @@ interface TextItem {
   text: string;
 }
 
+type PartFields = { part?: object; delta?: string; text?: string };
+
+const eventsOf = (text: string, part: string) => ({ delta: `${text}.delta`, done: `${text}.done`, part });
 const EVENTS = {
-  message: { text: 'response.output_text', part: 'response.content_part' },
-  reasoning: { text: 'response.reasoning_summary_text', part: 'response.reasoning_summary_part' },
-} as const;
+  message: eventsOf('response.output_text', 'response.content_part'),
+  reasoning: eventsOf('response.reasoning_summary_text', 'response.reasoning_summary_part'),
+};
 
 export class ResponsesWriter implements Writer {
   readonly streamType = EVENT_STREAM;
@@ -92,7 +95,7 @@ export class ResponsesWriter implements Writer {
       text += this.#partEvent(this.#open, `${EVENTS[kind].part}.added`, { part: part(this.#open) });
     }
     this.#open.text += delta;
-    return text + this.#partEvent(this.#open, `${EVENTS[kind].text}.delta`, { delta, logprobs: logprobs(kind) });
+    return text + this.#partEvent(this.#open, EVENTS[kind].delta, { delta });
   }
 
   #close(status: string): string {
@@ -100,7 +103,7 @@ export class ResponsesWriter implements Writer {
     if (!item) return '';
     this.#open = undefined;
     return (
-      this.#partEvent(item, `${EVENTS[item.kind].text}.done`, { text: item.text, logprobs: logprobs(item.kind) }) +
+      this.#partEvent(item, EVENTS[item.kind].done, { text: item.text }) +
       this.#partEvent(item, `${EVENTS[item.kind].part}.done`, { part: part(item) }) +
       this.#itemEvent('done', spell(item, status))
     );
@@ -123,16 +126,26 @@ export class ResponsesWriter implements Writer {
     return text;
   }
 
-  #partEvent({ id, kind }: TextItem, type: string, fields: object): string {
-    const index = kind === 'message' ? 'content_index' : 'summary_index';
-    return this.#event(type, { item_id: id, output_index: this.#output.length, [index]: 0, ...fields });
+  /** One of these goes out for each token, so it is made as one object of one shape. */
+  #partEvent({ id, kind }: TextItem, type: string, fields: PartFields): string {
+    return event({
+      type,
+      sequence_number: this.#sequence++,
+      item_id: id,
+      output_index: this.#output.length,
+      content_index: kind === 'message' ? 0 : undefined,
+      summary_index: kind === 'reasoning' ? 0 : undefined,
+      part: fields.part,
+      delta: fields.delta,
+      text: fields.text,
+      logprobs: kind === 'message' && !fields.part ? [] : undefined,
+    });
   }
 
   #finished(reply: Reply, output: object[]) {
     const status = statusOf(reply);
     const { prompt_eval_count: input, eval_count: generated } = reply.usage;
-    return {
-      ...this.#response(status),
+    return Object.assign(this.#response(status), {
       completed_at: status === 'completed' ? seconds() : null,
       incomplete_details: status === 'incomplete' ? { reason: 'max_output_tokens' } : null,
       output,
@@ -144,7 +157,7 @@ export class ResponsesWriter implements Writer {
         output_tokens_details: { reasoning_tokens: 0 },
       },
       tollcall: reply.report,
-    };
+    });
   }
 
   /** A response repeats its request's settings, and strict clients want every field. */
@@ -187,7 +200,6 @@ export class ResponsesWriter implements Writer {
 }
 
 const seconds = () => Math.floor(Date.now() / 1000);
-const logprobs = (kind: Kind) => (kind === 'message' ? [] : undefined);
 const needsMessage = (reply: Reply) => reply.content !== '' || reply.calls.length === 0;
 const statusOf = (reply: Reply) =>
   reply.doneReason === 'length' && reply.calls.length === 0 ? 'incomplete' : 'completed';

@@ -1,5 +1,5 @@
 import type { Conversation, Message, ModelSettings, Tool } from '../conversation/conversation.ts';
-import { canonical, type JsonObject } from '../json/json.ts';
+import { canonical, isObject, type Json, type JsonObject } from '../json/json.ts';
 import type { Dialect } from './dialect.ts';
 import {
   exactCase,
@@ -77,9 +77,20 @@ function readTools(from: JsonObject, prefix: string): Tool[] {
     if (type === 'namespace') return readTools(item, `${fullName}.`);
     tool.function.name = fullName;
     // In this dialect alone, Ollama shows the model its properties in alphabetical order.
-    if (parameters) tool.function.parameters = JSON.parse(canonical(parameters));
+    if (parameters) tool.function.parameters = sorted(parameters) as JsonObject;
     return tool;
   }).flat();
+}
+
+function sorted(value: Json): Json {
+  if (!isObject(value)) return Array.isArray(value) ? value.map(sorted) : value;
+  const result: JsonObject = {};
+  for (const key of Object.keys(value).sort()) {
+    // Assigned, this key would set the prototype.
+    if (key === '__proto__') return JSON.parse(canonical(value));
+    result[key] = sorted(value[key] as Json);
+  }
+  return result;
 }
 
 function readInput(body: JsonObject): Message[] {

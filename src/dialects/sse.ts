@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomId } from '../text/id.ts';
 
 export const EVENT_STREAM = 'text/event-stream';
 
@@ -13,5 +13,5 @@ export function event(value: { type: string; [key: string]: unknown }): string {
 }
 
 export function prefixedId(prefix: string): string {
-  return prefix + randomUUID().replaceAll('-', '');
+  return prefix + randomId(32);
 }

@@ -1,4 +1,4 @@
-import type { Tool } from '../conversation/conversation.ts';
+import type { Call, Tool } from '../conversation/conversation.ts';
 import { Failure } from '../conversation/failure.ts';
 import { canonical, isObject, type JsonObject } from '../json/json.ts';
 import {
@@ -15,6 +15,7 @@ import {
 } from './fields.ts';
 
 const toolFields = exactCase('type', 'items', 'function');
+const toolCallFields = exactCase('id', 'function');
 const functionFields = exactCase('name', 'description', 'parameters');
 const schemaFields = exactCase('type', '$defs', 'items', 'required', 'properties');
 const propertyFields = exactCase('anyOf', 'type', 'items', 'description', 'enum', 'properties', 'required');
@@ -22,6 +23,16 @@ const propertyFields = exactCase('anyOf', 'type', 'items', 'description', 'enum'
 /** The `tools` of a request, in the form that `/api/chat` and chat completions share. */
 export function readTools(body: JsonObject): Tool[] {
   return distinct(readEach(body, 'tools', LIMITS.tools, readTool));
+}
+
+/** Makes a reader of a message's `tool_calls`, which those two share but for how a call's arguments are spelt. */
+export function toolCallReader(readCall: (from: JsonObject) => Call) {
+  return (from: JsonObject): { id?: string; function: Call } => {
+    toolCallFields(from);
+    const id = readString(from, 'id', LIMITS.callId);
+    const call = readInside(from, 'function', readCall);
+    return id ? { id, function: call } : { function: call };
+  };
 }
 
 function readTool(tool: JsonObject): Tool {

@@ -1,55 +1,59 @@
-import { LRUCache } from 'lru-cache';
 import type { Message } from '../conversation/conversation.ts';
+import { JsonBytes } from '../json/json-bytes.ts';
 
-const NOT_BASE64 = /[^\w+/=]/;
-const LONG = 400;
-/** V8 hashes a longer string by its length alone, so such keys could all collide. */
-const TOO_LONG = 16_383;
+/** Shorter text costs less to escape along with the rest of its message. */
+const LONG = 200;
+/** Room for escapes, for a message's other fields, and for the settings. */
+const GROWTH = 1.1;
+const MESSAGE_BYTES = 100;
+const SETTINGS_BYTES = 500;
 
-/** An agent sends its whole history again on each turn, and looking a text up costs less than escaping it. */
-const spelt = new LRUCache<string, string>({
-  max: 4000,
-  maxSize: 2_000_000,
-  sizeCalculation: (json) => json.length,
-  memoMethod: (text) => JSON.stringify(text),
-});
+/** A request to `/api/chat`. Its settings come last, since the output cap depends on the size of the prompt. */
+export class ChatBody {
+  readonly #json: JsonBytes;
+  readonly images: number = 0;
+  /** The size of the tools and messages, without their images. */
+  readonly bytes: number;
 
-/**
- * The `messages` of a request to `/api/chat`, as pieces of JSON. Histories and images are most of what passes through
- * the proxy, and each string of that size costs fresh pages of memory, so the whole is never made into one.
- */
-export function spellMessages(messages: readonly Message[]): string[] {
-  const pieces = ['['];
-  for (const message of messages) {
-    const { role, content, thinking, images = [], tool_calls, tool_name, tool_call_id } = message;
-    if (pieces.length > 1) pieces.push(',');
-    if (content.length < LONG && images.length === 0) {
-      pieces.push(JSON.stringify(message));
-      continue;
+  /** `tools` is JSON. */
+  constructor(tools: string, messages: readonly Message[]) {
+    const json = new JsonBytes(
+      messages.reduce((sum, message) => sum + expected(message), tools.length + SETTINGS_BYTES),
+    );
+    let imageBytes = 0;
+    let pending = tools === '[]' ? '{"messages":[' : `{"tools":${tools},"messages":[`;
+    let comma = '';
+    for (const message of messages) {
+      const { role, content, thinking, images, tool_calls, tool_name, tool_call_id } = message;
+      pending += comma;
+      comma = ',';
+      if (content.length < LONG && !images) {
+        pending += JSON.stringify(message);
+        continue;
+      }
+      const head = JSON.stringify({ role, thinking, tool_calls, tool_name, tool_call_id });
+      json.raw(`${pending}${head.slice(0, -1)},"content":"`);
+      json.inString(content);
+      const before = json.length;
+      images?.forEach((image, i) => {
+        json.raw(i === 0 ? '","images":["' : '","');
+        json.inString(image);
+      });
+      this.images += images?.length ?? 0;
+      imageBytes += json.length - before;
+      pending = images?.length ? '"]}' : '"}';
     }
-    const head = JSON.stringify({ role, thinking, tool_calls, tool_name, tool_call_id }).slice(0, -1);
-    pieces.push(`${head},"content":`, content.length > TOO_LONG ? JSON.stringify(content) : spelt.memo(content));
-    for (const [i, image] of images.entries()) {
-      pieces.push(
-        i === 0 ? ',"images":[' : ',',
-        ...(NOT_BASE64.test(image) ? [JSON.stringify(image)] : ['"', image, '"']),
-      );
-    }
-    pieces.push(images.length > 0 ? ']}' : '}');
+    json.raw(`${pending}],`);
+    this.#json = json;
+    this.bytes = json.length - imageBytes;
   }
-  pieces.push(']');
-  return pieces;
+
+  /** The whole request. It is good until this is called again. */
+  with(settings: { model: string; [field: string]: unknown }): Buffer {
+    return this.#json.endWith(JSON.stringify(settings).slice(1));
+  }
 }
 
-/** A short body stays text, which is the cheaper to send. */
-export function joinBody(pieces: string[]): string | Buffer {
-  if (lengthOf(pieces) < 16_384) return pieces.join('');
-  const bytes = Buffer.allocUnsafe(pieces.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0));
-  let at = 0;
-  for (const piece of pieces) at += bytes.write(piece, at);
-  return bytes;
-}
-
-export function lengthOf(texts: string[]): number {
-  return texts.reduce((sum, text) => sum + text.length, 0);
+function expected({ content, images }: Message): number {
+  return MESSAGE_BYTES + GROWTH * content.length + (images?.reduce((sum, image) => sum + image.length, 0) ?? 0);
 }

@@ -5,18 +5,17 @@ import type { Ruling } from '../gate/decision.ts';
 import { screenInput } from '../guards/input.ts';
 import { readPlan } from '../guards/plans.ts';
 import { redact } from '../guards/redact.ts';
-import { isObject, type Json, withinDepth } from '../json/json.ts';
+import { isObject, withinDepth } from '../json/json.ts';
 import { OllamaError } from '../ollama/upstream.ts';
 import type { Policy } from '../policy/policy.ts';
 import { MARKED_ONLY } from '../repair/openings.ts';
 import { isParseError } from '../repair/parse-errors.ts';
 import { readReply } from '../repair/reply.ts';
-import { append } from '../text/append.ts';
 import { checkModel } from './exchange/access.ts';
 import type { Client } from './exchange/client.ts';
 import type { Exchange } from './exchange/exchange.ts';
 import { recordRefusal } from './exchange/record.ts';
-import { MAX_CHARACTERS, safeLogprobs, weightOf } from './turn/attempt.ts';
+import { Attempt, Runaway } from './turn/attempt.ts';
 import { TextScreen } from './turn/screen.ts';
 import { callModel, noUsage, requestedCap } from './turn/usage.ts';
 import { begin, type Handler } from './visit.ts';
@@ -63,51 +62,41 @@ async function generate(exchange: Exchange, client: Client, completion: Completi
   // JSON that the client has bound to a schema of its own is an answer, whatever it looks like.
   const names = isObject(settings.format) ? MARKED_ONLY : [...MARKED_ONLY, ...policy.tools.map(({ key }) => key)];
   const text = new TextScreen(exchange.enforces ? names : [], policy.plans !== undefined && exchange.enforces);
-  const logprobs: Json[] = [];
-  let thinking = '';
-  let called = false;
+  const attempt = new Attempt(text, client);
   const need = {
-    characters:
-      `${prompt.prompt ?? ''}${prompt.suffix ?? ''}${prompt.system ?? ''}${prompt.template ?? ''}`.length +
+    bytes:
+      Buffer.byteLength(`${prompt.prompt ?? ''}${prompt.suffix ?? ''}${prompt.system ?? ''}${prompt.template ?? ''}`) +
       3 * (prompt.context?.length ?? 0),
     images: prompt.images?.length ?? 0,
     output: prompt.prompt ? requestedCap(settings.options) : 0,
     isRequest: true,
   };
-  const { final } = await callModel(exchange, need, usage, (cap, progress) => {
+  await callModel(exchange, { need, progress: attempt, usage }, (cap) => {
     const options = cap === undefined ? settings.options : { ...settings.options, num_predict: cap };
     const body = JSON.stringify({ model, stream, ...prompt, ...settings, options });
     return services.upstream.chunks({ path: '/api/generate', body, reader: client }, (chunk) => {
-      const content = typeof chunk.response === 'string' ? chunk.response : '';
-      const thought = typeof chunk.thinking === 'string' ? chunk.thinking : '';
-      progress.chunks++;
-      progress.characters += content.length + thought.length;
-      if (progress.characters > MAX_CHARACTERS)
-        throw new Failure('upstream_error', 'The answer from Ollama is too large.');
-      if (chunk.done === true) progress.final = chunk;
-      if (Array.isArray(chunk.tool_calls) && chunk.tool_calls.length > 0) called = true;
-      if (Array.isArray(chunk.logprobs)) for (const entry of chunk.logprobs) logprobs.push(entry);
-      client.hold(weightOf(chunk, content, thought));
-      thinking = append(thinking, thought);
-      client.delta({ content: text.push(content), thinking: thought });
+      const { response: content, thinking, tool_calls } = chunk;
+      client.delta(attempt.absorb(chunk, { content, thinking, tool_calls }));
     });
   }).catch((error) => {
+    if (error instanceof Runaway) throw new Failure('upstream_error', 'The answer from Ollama is too large.');
     // Ollama's words quote the call.
     if (error instanceof OllamaError && isParseError(error.text)) throw new Failure('upstream_error', WITHHELD.message);
     throw error;
   });
 
-  const doneReason = typeof final?.done_reason === 'string' ? final.done_reason : final ? 'stop' : 'length';
+  const { thinking, final } = attempt;
+  const doneReason = attempt.doneReason || 'length';
   const isPlan = text.plan !== '' && readPlan(policy, text.whole).kind !== 'none';
   if (!isPlan) client.delta({ content: text.noPlan(), thinking: '' });
   const isCall = isPlan || holdsCall(text, doneReason);
   const rest = isCall ? '' : text.held;
   client.delta({ content: rest, thinking: '' });
   const reply: Reply = { content: text.shown + rest, thinking, calls: [], doneReason, usage };
-  if (called || isCall) return { ...reply, report: refuse(exchange, WITHHELD) };
+  if (isCall || attempt.unparsed || attempt.calls.length > 0) return { ...reply, report: refuse(exchange, WITHHELD) };
   // Both spell out every token, so they go only with a reply that had no call.
   if (withinDepth(final?.context ?? null, 1)) writer.context = final?.context;
-  return { ...reply, logprobs: safeLogprobs({ logprobs, text, thinking }) };
+  return { ...reply, logprobs: attempt.safeLogprobs };
 }
 
 function holdsCall({ shown, held, toolNames }: TextScreen, doneReason: string): boolean {

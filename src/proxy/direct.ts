@@ -5,7 +5,7 @@ import { readMessages } from '../dialects/native.ts';
 import type { JsonObject } from '../json/json.ts';
 import type { Clearance } from './clearing/clearance.ts';
 import { Clearing } from './clearing/clearing.ts';
-import { reserveAllowance } from './turn/allowance.ts';
+import { NO_MODEL, reserveAllowance } from './turn/allowance.ts';
 import { MAX_CALLS } from './turn/attempt.ts';
 import { begin, type Handler } from './visit.ts';
 
@@ -25,7 +25,7 @@ export const direct: Handler = async (visit) => {
     { model, messages: readMessages(json), tools: [], stream: false, settings: {} },
     { bytes, read: json },
   );
-  await reserveAllowance(exchange, { characters: 0, images: 0, output: 0, isRequest: true });
+  await reserveAllowance(exchange, NO_MODEL);
 
   const clearing = new Clearing(exchange);
   let clearance: Clearance | undefined;

@@ -6,7 +6,7 @@ import { modelName } from '../ollama/models.ts';
 import type { UpstreamRequest } from '../ollama/upstream.ts';
 import type { RouteGroup } from '../policy/policy.ts';
 import { checkModel, mayUse } from './exchange/access.ts';
-import { callModel, noUsage } from './turn/usage.ts';
+import { callModel, noUsage, type Progress } from './turn/usage.ts';
 import { begin, type Handler, type Visit } from './visit.ts';
 
 const EMBED_FIELDS = ['input', 'prompt', 'truncate', 'dimensions', 'keep_alive', 'options', 'encoding_format'];
@@ -33,17 +33,14 @@ export const embed: Handler = async (visit) => {
   }
   const body = JSON.stringify(fields);
   let answer = '';
-  await callModel(
-    exchange,
-    { characters: body.length, images: 0, output: 0, isRequest: true },
-    noUsage(),
-    async (_, progress) => {
-      answer = await services.upstream.text({ path, body, reader: client });
-      const count = COUNT.exec(answer.slice(-300))?.[1];
-      progress.chunks = 1;
-      progress.final = count ? { prompt_eval_count: Number(count) } : {};
-    },
-  );
+  const need = { bytes: Buffer.byteLength(body), images: 0, output: 0, isRequest: true };
+  const progress: Progress = { chunks: 0, characters: 0, final: undefined };
+  await callModel(exchange, { need, progress, usage: noUsage() }, async () => {
+    answer = await services.upstream.text({ path, body, reader: client });
+    const count = COUNT.exec(answer.slice(-300))?.[1];
+    progress.chunks = 1;
+    progress.final = count ? { prompt_eval_count: Number(count) } : {};
+  });
   await exchange.save();
   client.json(answer);
   return 'passed';

@@ -78,31 +78,29 @@ export interface Recognition {
   tickets: Transaction;
 }
 
+/** Undefined, with no ticket taken, if the store holds the field `unless`. */
 export async function anchorByTicket(
   store: Store,
   scope: TicketScope,
   messages: readonly Message[],
-  life: number,
-): Promise<Recognition> {
+  { life, unless }: { life: number; unless?: [key: string, field: string] },
+): Promise<Recognition | undefined> {
   const pushes: [stack: string, ticket: string][] = [];
   const tickets = (): Transaction => ({ pushes, keep: pushes.map(([stack]) => [stack, life]) });
-  let prefix: string | undefined;
-  let looked = 0;
-  for (let at = messages.length - 1; at >= 0 && looked < LOOK_BACK; at--) {
-    const message = messages[at] as Message;
-    if (message.role !== 'assistant') continue;
-    looked++;
-    // Parallel calls that the client has put in a message each were one reply.
-    const reply = { ...message };
-    for (; reply.tool_calls && messages[at - 1]?.tool_calls; at--) {
-      reply.tool_calls = [...(messages[at - 1]?.tool_calls ?? []), ...reply.tool_calls];
-    }
-    const prints = endings(messages, at, reply);
-    prefix ??= prints[0];
-    const stacks = prints.map((ending) => stackKey(scope, ending));
-    const found = (await store.take(stacks)).map(readTicket);
+  let replies = latestReplies(scope, messages);
+  const prefix = replies[0]?.whole;
+  for (let bar = unless; replies.length > 0; bar = undefined) {
+    const taken = await store.take(
+      replies.flatMap(({ stacks }) => stacks),
+      bar,
+    );
+    if (!taken) return undefined;
+    const found = taken.values.map(readTicket);
     const [top] = found;
-    if (!top) continue;
+    const reply = replies.find(({ stacks }) => stacks.includes(taken.stack ?? ''));
+    if (!top || !reply) break;
+    replies = replies.slice(replies.indexOf(reply) + 1);
+    const { at, stacks } = reply;
     const anchor = ({ session, reply }: Ticket, among: Ticket[]): Anchor => {
       return { session, reply, at, byId: false, maybeTainted: among.some(({ tainted }) => tainted) };
     };
@@ -120,13 +118,29 @@ export async function anchorByTicket(
     // A reply that matches alone, and not with what is shown before it, counts only if it is its session's latest.
     const weak = top.under === '1' && shown.marks.length > 0;
     const own = best.find(isLatest) ?? (weak ? undefined : best[0]);
-    if (own !== top && isLatest(top)) pushes.push([stacks.at(-Number(top.under)) as string, top.text]);
+    if (own !== top && isLatest(top)) pushes.push([taken.stack as string, top.text]);
     if (!own) continue;
     // A retry of this request must match after the session has moved on.
     if (weak) pushes.push([stacks[0] as string, `${own.session} ${own.reply}  whole`]);
     return { anchor: anchor(own, best), tickets: tickets() };
   }
   return { examples: messages.at(-1)?.role === 'user' ? prefix : undefined, tickets: tickets() };
+}
+
+/** The latest first: where each stands, the fingerprint of the history up to it, and where its tickets would be. */
+function latestReplies(scope: TicketScope, messages: readonly Message[]) {
+  const replies: { at: number; whole: string | undefined; stacks: string[] }[] = [];
+  for (let at = messages.length - 1; at >= 0 && replies.length < LOOK_BACK; at--) {
+    const message = messages[at] as Message;
+    if (message.role !== 'assistant') continue;
+    // Parallel calls that the client has put in a message each were one reply.
+    const end = at + 1;
+    while (message.tool_calls && messages[at - 1]?.tool_calls) at--;
+    const calls = message.tool_calls && messages.slice(at, end).flatMap((part) => part.tool_calls ?? []);
+    const prints = endings(messages, at, { role: 'assistant', content: message.content, tool_calls: calls });
+    replies.push({ at, whole: prints[0], stacks: prints.map((ending) => stackKey(scope, ending)) });
+  }
+  return replies;
 }
 
 function readTicket(text: string): Ticket {

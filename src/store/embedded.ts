@@ -14,6 +14,7 @@ import {
   type Store,
   StoreError,
   type StoreFacts,
+  type Taken,
   type Transaction,
 } from './store.ts';
 
@@ -94,16 +95,23 @@ export class EmbeddedStore implements Store {
     return meters.map((key) => (this.#expired(key) ? 0 : this.#meter(key).used));
   }
 
-  take(stacks: string[]): Promise<string[]> {
+  async take(stacks: string[], unless?: [key: string, field: string]): Promise<Taken | undefined> {
+    const find = (): Taken | undefined => {
+      if (unless && this.#fields.doesExist(unless) && !this.#expired(unless[0])) return undefined;
+      const stack = stacks.find((key) => this.#fields.doesExist([key, 'stack']) && !this.#expired(key));
+      return { stack, values: stack === undefined ? [] : this.#stack(stack) };
+    };
+    // A look costs far less than a write.
+    this.#root.resetReadTxn();
+    const seen = find();
+    if (seen?.stack === undefined) return seen;
     return this.#write(() => {
-      for (const key of stacks) {
-        const values = this.#expired(key) ? [] : this.#stack(key);
-        const [top, ...rest] = values;
-        if (top === undefined) continue;
-        if (!top.startsWith('~')) this.#putStack(key, [...rest.filter((value) => !value.startsWith('~')), `~${top}`]);
-        return values.slice(0, STACK_VIEW).map((value) => value.replace(/^~/, ''));
-      }
-      return [];
+      const found = find();
+      if (found?.stack === undefined) return found;
+      const { stack, values } = found;
+      const [top = '~', ...rest] = values;
+      if (!top.startsWith('~')) this.#putStack(stack, [...rest.filter((value) => !value.startsWith('~')), `~${top}`]);
+      return { stack, values: values.slice(0, STACK_VIEW).map((value) => value.replace(/^~/, '')) };
     });
   }
 

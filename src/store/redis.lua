@@ -65,7 +65,9 @@ end
 
 -- The value last taken stays at the bottom of its stack, marked with "~".
 function steps.take(input)
-  for _, key in ipairs(input.stacks) do
+  if input.unless and call('HEXISTS', input.unless[1], input.unless[2]) == 1 then return 'barred' end
+  if call('EXISTS', unpack(input.stacks)) == 0 then return 'none' end
+  for i, key in ipairs(input.stacks) do
     local values = call('LRANGE', key, '0', input.view)
     if values[1] then
       if values[1]:sub(1, 1) ~= '~' then
@@ -74,10 +76,9 @@ function steps.take(input)
         call('RPUSH', key, '~' .. values[1])
         call('LPOP', key)
       end
-      return values
+      return { i - 1, values }
     end
   end
-  return false
 end
 
 function steps.commit(t)

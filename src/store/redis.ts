@@ -17,6 +17,7 @@ import {
   type Store,
   StoreError,
   type StoreFacts,
+  type Taken,
   type Transaction,
 } from './store.ts';
 
@@ -100,10 +101,14 @@ export class RedisStore implements Store {
     return meters.map((_, i) => Number(answers[i]));
   }
 
-  async take(stacks: string[]): Promise<string[]> {
-    const input = { stacks: stacks.map((key) => PREFIX + key), view: `${STACK_VIEW - 1}` };
-    const values = (await this.#step<string[] | false>('take', input)) || [];
-    return values.map((value) => value.replace(/^~/, ''));
+  async take(stacks: string[], unless?: [key: string, field: string]): Promise<Taken | undefined> {
+    const answer = await this.#step<[number, string[]] | 'none' | 'barred'>('take', {
+      stacks: stacks.map((key) => PREFIX + key),
+      view: `${STACK_VIEW - 1}`,
+      unless: unless && [PREFIX + unless[0], unless[1]],
+    });
+    if (typeof answer === 'string') return answer === 'none' ? { values: [] } : undefined;
+    return { stack: stacks[answer[0]], values: answer[1].map((value) => value.replace(/^~/, '')) };
   }
 
   async readLog(log: LogName, range: { before?: string; after?: string; limit: number }): Promise<LogEntry[]> {

@@ -12,10 +12,10 @@ export interface Store {
   /** What each meter holds now. */
   used(meters: string[]): Promise<number[]>;
   /**
-   * Takes the top of the first stack that exists, and answers it followed by some of those under it.
-   * A stack that has been emptied keeps answering the value last taken.
+   * Takes the top of the first stack that exists. A stack that has been emptied keeps answering the value last taken.
+   * If the field `unless` is there, it looks at no stack and answers undefined.
    */
-  take(stacks: string[]): Promise<string[]>;
+  take(stacks: string[], unless?: [key: string, field: string]): Promise<Taken | undefined>;
   /** Newest first. `before` and `after` are ids of entries, and are left out themselves. */
   readLog(log: LogName, range: { before?: string; after?: string; limit: number }): Promise<LogEntry[]>;
   describe(): Promise<StoreFacts>;
@@ -25,6 +25,12 @@ export interface Store {
 /** A whole record, or one field of it. */
 export type Read = [key: string, field?: string];
 export type Fields = ReadonlyMap<string, string>;
+
+/** What was taken, followed by some of the values under it. With no stack, there are no values. */
+export interface Taken {
+  stack?: string;
+  values: string[];
+}
 
 /** A field and its value; null stands for a field that is not there. */
 export type Field = [key: string, field: string, value: string | null];

@@ -50,13 +50,11 @@ const PAGE = 2000;
 
 /** A record as the store appends it: secrets masked, and long values cut. */
 export function journalEntry(record: JournalRecord): [LogName, string] {
-  const entry = {
-    ...record,
-    tool: clip(record.tool, 200),
-    arguments: maskJson(record.arguments),
-    effect: record.effect === undefined ? undefined : maskJson(record.effect),
-    message: record.message ? clip(maskSecrets(record.message), 600) : undefined,
-  };
+  const entry: Omit<JournalRecord, 'arguments'> & { arguments: Json } = { ...record };
+  entry.tool = clip(record.tool, 200);
+  entry.arguments = maskJson(record.arguments);
+  if (record.effect !== undefined) entry.effect = maskJson(record.effect);
+  entry.message = record.message ? clip(maskSecrets(record.message), 600) : undefined;
   const text = JSON.stringify(entry);
   if (text.length <= MAX_VALUE) return ['journal', text];
   const cut = { ...entry, arguments: shorten(entry.arguments), effect: shorten(entry.effect), truncated: true };

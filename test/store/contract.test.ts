@@ -145,7 +145,7 @@ describe.for(['embedded', 'redis'])('the %s store', (kind) => {
 
   it('hands out each value of a stack once, and then the last again', async () => {
     const stack = key();
-    const take = async () => (await store.take([key(), stack]))[0];
+    const take = async () => (await store.take([key(), stack])).values[0];
     expect(await take()).toBeUndefined();
     await store.commit({
       pushes: [
@@ -157,6 +157,14 @@ describe.for(['embedded', 'redis'])('the %s store', (kind) => {
     await store.commit({ pushes: Array.from({ length: STACK_SIZE + 5 }, (_, i) => [stack, `${i}`]) });
     const taken = await Promise.all(Array.from({ length: STACK_SIZE + 5 }, take));
     expect(new Set(taken).size).toBe(STACK_SIZE);
+  });
+
+  it('names the stack that it takes from, and takes nothing while a given field is there', async () => {
+    const [first, second, bar] = [key(), key(), key()];
+    const pushes = [first, first, second].map((stack, i) => [stack, `${i}`]);
+    await store.commit({ pushes, writes: [[bar, 'f', '']] });
+    expect(await store.take([first], [bar, 'f'])).toBeUndefined();
+    expect(await store.take([key(), first, second], [bar, 'g'])).toEqual({ stack: first, values: ['1', '0'] });
   });
 
   it('pages through a log, which it keeps bounded', async () => {

@@ -59,17 +59,16 @@ export async function dispatch(
       const appends = decisions.map((decision, i) => {
         const { call, spends, approval, by } = decision;
         const repairs = proposal.calls[i]?.repairs;
-        const details = {
+        const clues = cluesOf(exchange, call);
+        return entryFor(exchange, 'dispatched', call, recorded[i] ?? decision, {
           call: ids[i],
           spends: inUnits(spends),
+          repairs: repairs?.length ? repairs : undefined,
+          observed: recorded[i] && true,
           approval,
           by,
-          repairs: repairs?.length ? repairs : undefined,
-          ...cluesOf(exchange, call),
-        };
-        return entryFor(exchange, 'dispatched', call, recorded[i] ?? decision, {
-          ...details,
-          observed: recorded[i] && true,
+          provenance: clues?.provenance,
+          inherited: clues?.inherited,
         });
       });
       const own: Transaction = {

@@ -45,7 +45,9 @@ export class Exchange {
   resumption: Resumption | undefined;
   /** Calls that are taken up again without asking the model: those of an earlier try, or those just confirmed. */
   resumed: Proposal | undefined;
-  /** The store failed at admission, so `session` holds only what is visible. */
+  /** What a new session starts with, until a commit has stored it. */
+  seed: ((slack: number) => Transaction) | undefined;
+  /** The store has failed, so `session` may hold only what is visible. */
   blind = false;
 
   /** Milliseconds spent on the model, previews and people: all that is not the proxy's own. */
@@ -125,26 +127,34 @@ export class Exchange {
 
   /** Commits with whatever was deferred, and keeps the session alive. A shortfall needs the `transaction` as sent. */
   async commit(build: (slack: number) => Transaction) {
-    const deferred = this.#deferred ?? {};
+    const { seed } = this;
+    const deferred = this.#deferred;
     // If the answer is lost, the commit may have been applied: what was deferred must not be sent twice.
     this.#deferred = undefined;
+    this.seed = undefined;
     let transaction: Transaction = {};
     const result = await commitInTime(this.services.store, (slack) => {
-      transaction = merge(deferred, build(slack), this.#upkeep());
+      transaction = merge(seed?.(slack) ?? {}, deferred ?? {}, build(slack), this.#upkeep());
       return transaction;
     });
-    if (result.status !== 'ok' || transaction.dryRun) this.#deferred = deferred;
+    if (result.status !== 'ok' || transaction.dryRun) {
+      this.#deferred = deferred;
+      this.seed = seed;
+    }
     return { result, transaction };
   }
 
   /** Stores `part` and what was deferred, if the store answers. The request goes on either way. */
   async save(part?: Transaction): Promise<void> {
-    if (this.blind || (!part && !this.#deferred)) return;
+    if (this.blind || (!part && !this.#deferred && !this.seed)) return;
+    const seeds = this.seed !== undefined;
     try {
       await this.commit(() => part ?? {});
     } catch (error) {
       if (!(error instanceof StoreError)) throw error;
       noteStoreFailure(this.services, error);
+      // Without its seed, the session's budgets would start from nothing.
+      this.blind = seeds;
     }
   }
 

@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import type { RepairedCall } from '../../repair/arguments.ts';
-import { type Field, type Read, type Transaction, tenantKey } from '../../store/store.ts';
+import { type Field, type Transaction, tenantKey } from '../../store/store.ts';
 import { digest } from '../../text/digest.ts';
 
 /** The calls of one reply, which go together or not at all. Plain data, so that it can wait in the store. */
@@ -44,7 +44,7 @@ export class Resumption {
     this.#request = request;
   }
 
-  get read(): Read {
+  get read(): [key: string, field: string] {
     return [this.#key, 'place'];
   }
 

@@ -18,7 +18,7 @@ export function entryFor(
   event: JournalEvent,
   call: ProposedCall,
   { verdict, reason, message, rule, cause }: Ruling,
-  details?: Details,
+  details: Details = {},
 ): [LogName, string] {
   return journalEntry({
     time: new Date(exchange.services.store.now()).toISOString(),
@@ -34,7 +34,15 @@ export function entryFor(
     reason,
     message: cause ? `${cause} (${message})` : message,
     rule,
-    ...details,
+    call: details.call,
+    spends: details.spends,
+    repairs: details.repairs,
+    observed: details.observed,
+    approval: details.approval,
+    by: details.by,
+    note: details.note,
+    provenance: details.provenance,
+    inherited: details.inherited,
   });
 }
 
@@ -62,10 +70,11 @@ export function toolLabel({ policy, services, conversation }: Exchange, name: st
 
 export function count(exchange: Exchange, name: string, { verdict, reason, rule }: Ruling, observed = false): void {
   const { metrics } = exchange.services;
-  const labels = { tenant: exchange.tenant.name, tool: toolLabel(exchange, name), verdict };
-  metrics.calls.inc({ ...labels, reason });
-  if (observed) metrics.observed.inc(labels);
-  exchange.trace?.verdict(labels.tool, { verdict, reason, rule }, observed);
+  const tenant = exchange.tenant.name;
+  const tool = toolLabel(exchange, name);
+  metrics.calls.inc({ tenant, tool, verdict, reason });
+  if (observed) metrics.observed.inc({ tenant, tool, verdict });
+  exchange.trace?.verdict(tool, { verdict, reason, rule }, observed);
 }
 
 /** Counts a refusal, and journals it with the next commit. Unless `enforced`, it was only observed. */

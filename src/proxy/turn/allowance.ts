@@ -7,8 +7,8 @@ import type { Exchange } from '../exchange/exchange.ts';
 import { recordRefusal } from '../exchange/record.ts';
 import { noteStoreFailure } from '../exchange/services.ts';
 
-/** Tokenisers give about one token for four characters of English, and one for three of JSON. */
-const CHARACTERS_PER_TOKEN = 3;
+/** Tokenisers give about one token for four bytes of English, and one for three of JSON or Chinese. */
+const BYTES_PER_TOKEN = 3;
 const TOKENS_PER_IMAGE = 1000;
 /** A reply is not begun with less room than this, unless the request itself asks for no more. */
 const MIN_OUTPUT = 16;
@@ -17,7 +17,7 @@ const SHARED_ABOVE = 2048;
 
 export interface Need {
   /** The prompt's size, without its images. */
-  characters: number;
+  bytes: number;
   images: number;
   /** The output cap that the request sets; 0 if there is no output. */
   output: number | undefined;
@@ -33,10 +33,13 @@ export interface Allowance {
   settle(tokens: number): void;
 }
 
+/** A request that calls no model still counts as a request. */
+export const NO_MODEL: Need = { bytes: 0, images: 0, output: 0, isRequest: true };
+
 const UNCOUNTED: Allowance = { settle() {} };
 
-export function estimateTokens(characters: number, images = 0): number {
-  return Math.ceil(characters / CHARACTERS_PER_TOKEN) + images * TOKENS_PER_IMAGE;
+export function estimateTokens(bytes: number, images = 0): number {
+  return Math.ceil(bytes / BYTES_PER_TOKEN) + images * TOKENS_PER_IMAGE;
 }
 
 /** Reserves a request, and the prompt's estimate plus an output cap. Throws a `Failure` if a budget has no room. */
@@ -46,7 +49,7 @@ export async function reserveAllowance(exchange: Exchange, need: Need): Promise<
   if (!countsTokens && !(need.isRequest && budgets.some(({ unit }) => unit === 'requests'))) return UNCOUNTED;
   try {
     if (exchange.blind) throw new StoreError('it failed at admission');
-    const prompt = estimateTokens(need.characters, need.images);
+    const prompt = estimateTokens(need.bytes, need.images);
     let cap = Math.min(need.output ?? limits.outputTokens, 1e9);
     for (let enforced = true; ; ) {
       let reservation: Reservation | undefined;

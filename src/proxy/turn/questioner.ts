@@ -4,7 +4,8 @@ import type { Delta } from '../../conversation/reply.ts';
 import { redact } from '../../guards/redact.ts';
 import type { Client } from '../exchange/client.ts';
 import type { Exchange } from '../exchange/exchange.ts';
-import { type Attempt, attempt } from './attempt.ts';
+import type { Attempt } from './attempt.ts';
+import { askOnce } from './question.ts';
 import { noUsage } from './usage.ts';
 
 /** The least silence that a re-ask is allowed, and the least after which a parse error is taken to have hung the model. */
@@ -41,7 +42,11 @@ export class Questioner {
     try {
       const reask = this.#isReask ? { silence: this.#silence } : undefined;
       const onDelta = (delta: Delta) => this.#stream(delta, !this.#holdsText);
-      const answer = await attempt(exchange, { messages: this.#messages, reask, onDelta }, this.usage);
+      const answer = await askOnce(
+        exchange,
+        { messages: this.#messages, reask, client: this.#client, onDelta },
+        this.usage,
+      );
       this.#slowest = Math.max(this.#slowest, performance.now() - started);
       this.#mayBeHung = answer.unparsed && !catalog.hangsOnParseErrors;
       if (answer.unparsed && catalog.hangsOnParseErrors) await catalog.unload(exchange.conversation.model);

@@ -13,9 +13,8 @@ import type { Client } from '../exchange/client.ts';
 import type { Exchange } from '../exchange/exchange.ts';
 import type { Proposal } from '../exchange/proposal.ts';
 import { count, entryFor, recordRefusal } from '../exchange/record.ts';
-import { reserveAllowance } from './allowance.ts';
+import { NO_MODEL, reserveAllowance } from './allowance.ts';
 import { apology } from './apology.ts';
-import { safeLogprobs } from './attempt.ts';
 import { type Finding, inspect } from './inspect.ts';
 import { Questioner } from './questioner.ts';
 import { afterBroken, afterCalls, toolName } from './reask.ts';
@@ -64,7 +63,7 @@ export class Turn {
       if (finding === 'gave_up' || finding === 'over_budget') return this.#giveUp(finding === 'over_budget');
       if (finding.kind === 'answer') {
         const { content, attempt } = finding;
-        const logprobs = this.#refusals.length === 0 ? safeLogprobs(attempt) : undefined;
+        const logprobs = this.#refusals.length === 0 ? attempt.safeLogprobs : undefined;
         const doneReason = attempt.doneReason || 'length';
         return this.#answer('answered', { content, thinking: attempt.thinking }, { doneReason, logprobs });
       }
@@ -117,7 +116,7 @@ export class Turn {
     if (ruling) recordRefusal(exchange, ruling, exchange.enforces);
     const words = screened?.reply ?? ruling?.message;
     if (words === undefined || !exchange.enforces) return undefined;
-    await reserveAllowance(exchange, { characters: 0, images: 0, output: 0, isRequest: true });
+    await reserveAllowance(exchange, NO_MODEL);
     if (ruling) this.#refused([{ ...ruling, tool: '' }]);
     return this.#say(ruling?.reason === 'turn_limit' ? 'turn_limit' : ruling ? 'refused' : 'answered', words);
   }

@@ -1,19 +1,10 @@
 import type { Failure } from '../../conversation/failure.ts';
 import type { Usage } from '../../conversation/reply.ts';
-import type { JsonObject } from '../../json/json.ts';
+import { asText, type Json, type JsonObject } from '../../json/json.ts';
 import { modelName } from '../../ollama/models.ts';
 import { OllamaError } from '../../ollama/upstream.ts';
 import type { Exchange } from '../exchange/exchange.ts';
 import { type Allowance, estimateTokens, type Need, reserveAllowance } from './allowance.ts';
-
-const FIELDS = [
-  'prompt_eval_count',
-  'eval_count',
-  'total_duration',
-  'load_duration',
-  'prompt_eval_duration',
-  'eval_duration',
-] as const;
 
 /** A larger count of tokens is not believed: charged, it would overflow a meter. */
 const MAX_COUNT = 100_000_000;
@@ -34,7 +25,7 @@ export interface Progress {
   chunks: number;
   characters: number;
   /** The chunk with `done: true`. */
-  final?: JsonObject;
+  final: JsonObject | undefined;
 }
 
 /**
@@ -43,19 +34,16 @@ export interface Progress {
  */
 export async function callModel(
   exchange: Exchange,
-  need: Need,
-  usage: Usage,
-  call: (cap: Allowance['cap'], progress: Progress) => Promise<void>,
-): Promise<Progress> {
+  { need, progress, usage }: { need: Need; progress: Progress; usage: Usage },
+  call: (cap: Allowance['cap']) => Promise<void>,
+): Promise<void> {
   const { metrics } = exchange.services;
   const allowance = await reserveAllowance(exchange, need);
-  const progress: Progress = { chunks: 0, characters: 0 };
   const started = performance.now();
   let ran = true;
   let failure: string | undefined;
   try {
-    await call(allowance.cap, progress);
-    return progress;
+    await call(allowance.cap);
   } catch (error) {
     const turnedAway =
       error instanceof OllamaError ? error.status !== 502 : (error as Failure).kind === 'upstream_unreachable';
@@ -65,30 +53,38 @@ export async function callModel(
   } finally {
     const elapsed = performance.now() - started;
     exchange.elsewhere += elapsed;
-    const { final } = progress;
-    const counted = (field: keyof Usage) => {
-      const value = final?.[field];
-      const most = field.endsWith('_count') ? MAX_COUNT : Number.MAX_SAFE_INTEGER;
-      return typeof value === 'number' && value <= most ? Math.max(0, Math.ceil(value)) : undefined;
-    };
-    const read = counted('prompt_eval_count') ?? (ran ? estimateTokens(need.characters, need.images) : 0);
+    const { final, chunks, characters } = progress;
+    const read = counted(final?.prompt_eval_count, MAX_COUNT) ?? (ran ? estimateTokens(need.bytes, need.images) : 0);
     const written =
-      counted('eval_count') ?? Math.max(progress.chunks - (final ? 1 : 0), estimateTokens(progress.characters));
+      counted(final?.eval_count, MAX_COUNT) ?? Math.max(chunks - (final ? 1 : 0), estimateTokens(characters));
+    const writing = counted(final?.eval_duration) ?? 0;
     allowance.settle(read + written);
+    usage.prompt_eval_count += read;
+    usage.eval_count += written;
+    usage.total_duration += counted(final?.total_duration) ?? 0;
+    usage.load_duration += counted(final?.load_duration) ?? 0;
+    usage.prompt_eval_duration += counted(final?.prompt_eval_duration) ?? 0;
+    usage.eval_duration += writing;
     exchange.trace?.modelCall(started, {
-      ...{ model: exchange.conversation.model, reask: !need.isRequest, read, written, error: failure },
-      finish: final?.done_reason?.toString(),
+      model: exchange.conversation.model,
+      reask: !need.isRequest,
+      read,
+      written,
+      error: failure,
+      finish: asText(final?.done_reason) || undefined,
     });
-    for (const field of FIELDS)
-      usage[field] += counted(field) ?? (field === 'prompt_eval_count' ? read : field === 'eval_count' ? written : 0);
-    if (progress.chunks > 0) {
-      const labels = labelsOf(exchange);
-      metrics.tokens.inc({ ...labels, kind: 'prompt' }, read);
-      metrics.tokens.inc({ ...labels, kind: 'output' }, written);
-      metrics.generation.inc(labels, (counted('eval_duration') ?? 0) / 1e9);
-      metrics.modelLatency.observe(labels, elapsed / 1000);
+    if (chunks > 0) {
+      const { tenant, model } = labelsOf(exchange);
+      metrics.tokens.inc({ tenant, model, kind: 'prompt' }, read);
+      metrics.tokens.inc({ tenant, model, kind: 'output' }, written);
+      metrics.generation.inc({ tenant, model }, writing / 1e9);
+      metrics.modelLatency.observe({ tenant, model }, elapsed / 1000);
     }
   }
+}
+
+function counted(value: Json | undefined, most = Number.MAX_SAFE_INTEGER): number | undefined {
+  return typeof value === 'number' && value <= most ? Math.max(0, Math.ceil(value)) : undefined;
 }
 
 /** Call it only once Ollama has accepted the model, so that misspelt names do not use up the labels. */
