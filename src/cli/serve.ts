@@ -45,6 +45,8 @@ export function serveCommand(): Command {
 }
 
 async function serve(flags: Flags, command: Command): Promise<void> {
+  // V8 takes what outlasts one wait for the model to be long-lived, and then needs full collections to be rid of it.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   const log = createLog(flags.logLevel);
   const server = await startServer(
     {
