@@ -33,10 +33,10 @@ async function redisKeys(url) {
 
 async function embeddedKeys(directory) {
   const root = open({ path: join(directory, 'store.mdb'), readOnly: true });
-  const fields = root.openDB({ name: 'fields' });
-  const expiries = root.openDB({ name: 'expiries' });
-  const expiring = new Set(expiries.getKeys());
-  const keys = new Set([...Array.from(fields.getKeys(), ([key]) => key), ...expiring]);
+  const entries = [...root.openDB({ name: 'fields' }).getKeys()];
+  // A key's expiry is the entry with no field, and a list of one is read back as its item.
+  const expiring = new Set(entries.filter((entry) => typeof entry === 'string'));
+  const keys = new Set(entries.map((entry) => (typeof entry === 'string' ? entry : entry[0])));
   await root.close();
   return Array.from(keys, (key) => ({ key, expires: expiring.has(key) }));
 }
