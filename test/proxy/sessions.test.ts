@@ -1,4 +1,5 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
+import { StoreError } from '../../src/store/store.ts';
 import { tool } from '../support/proxy.ts';
 import { conversation, rig, withoutIds } from '../support/rig.ts';
 import { call } from '../support/upstream.ts';
@@ -110,6 +111,59 @@ it('reads spends and taint from a history that it has not seen', async () => {
   expect((await proxy.chat({ tools, messages })).reasons).toEqual(['budget']);
   expect((await proxy.chat({ tools, messages })).calls).toHaveLength(1);
   expect((await proxy.chat({ tools, messages })).report.outcome).toBe('awaiting_approval');
+});
+
+describe('a history that it has not seen', () => {
+  const messages = [
+    { role: 'user', content: 'Go' },
+    ...made('pay', { amount: 20 }, 'ok'),
+    ...made('getOrder', { id: 1 }, '{"total":9}'),
+  ];
+  const goOn = (proxy, { message }, content = 'ok') =>
+    proxy.chat({ tools, messages: [message, { role: 'tool', content }] });
+
+  it('costs no more trips to the store than a new conversation', async () => {
+    const { proxy } = await rig(POLICY, pay(1));
+    await proxy.chat({ tools });
+    const commit = vi.spyOn(proxy.services.store, 'commit');
+    const take = vi.spyOn(proxy.services.store, 'take');
+    expect((await proxy.chat({ tools, messages })).calls).toHaveLength(1);
+    expect([take.mock.calls.length, commit.mock.calls.length]).toEqual([1, 1]);
+  });
+
+  it.each([
+    ['at once', [pay(5)]],
+    ['after a refusal', [pay(11), pay(5)]],
+    ['after the controls have changed', [async (proxy) => proxy.services.controls.pause({ tool: 'other' }), pay(5)]],
+  ])('is counted once when its call goes %s', async (_, steps) => {
+    const script = [...steps, pay(6), pay(5)];
+    const { proxy } = await rig(POLICY.replace('reasks: 0', 'reasks: 1'), async () => {
+      if (typeof script[0] === 'function') await script.shift()(proxy);
+      return script.shift();
+    });
+    const reply = await goOn(proxy, await proxy.chat({ tools, messages }));
+    expect([reply.reasons, reply.calls]).toEqual([['budget'], pay(5).calls]);
+  });
+
+  it('keeps its calls before later ones, even if the dispatch is decided twice', async () => {
+    const script = [call('getOrder', { id: 2 }), call('refund', { amount: 50 })];
+    const { proxy } = await rig(POLICY, async () => {
+      await proxy.services.controls.pause({ tool: 'other' });
+      return script.shift();
+    });
+    const twice = [...messages, ...made('getOrder', { id: 3 }, '{"total":9}')];
+    const reply = await goOn(proxy, await proxy.chat({ tools, messages: twice }), '{"total":50}');
+    expect(reply.calls).toHaveLength(1);
+  });
+
+  it('dispatches nothing once its spends could not be stored', async () => {
+    const { proxy, upstream } = await rig(POLICY.replace('reasks: 0', 'reasks: 1'), 'Hello.');
+    await proxy.chat({ tools });
+    upstream.play([call('absent'), pay(30)]);
+    vi.spyOn(proxy.services.store, 'commit').mockRejectedValueOnce(new StoreError('away'));
+    const reply = await proxy.chat({ tools, messages });
+    expect([reply.calls, reply.reasons.at(-1)]).toEqual([[], 'store_unavailable']);
+  });
 });
 
 it('does not take another conversation that made the same call for its own', async () => {
