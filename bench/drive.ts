@@ -32,12 +32,11 @@ export async function drive(target: Target, load: Load, connections: number, sec
   const url = new URL(target.url);
   if (!/^(127\.[\d.]+|localhost|\[::1\])$/.test(url.hostname)) throw new Error(`${target.name} is not on loopback`);
   const pool = new Pool(url.origin, { connections, headersTimeout: 30_000, bodyTimeout: 30_000 });
-  const parts = load.body.split('#serial#').map((part) => Buffer.from(part));
   const path = url.pathname.replace(/\/$/, '') + PATHS[load.dialect];
   const sample = { right: 0, wrong: 0, latencies: [] as number[], firstBytes: [] as number[] };
   const cpuNow = () => [cpuOf(target.pid), target.storePid ? cpuOf(target.storePid) : 0] as const;
 
-  async function one(): Promise<void> {
+  async function one(parts: Buffer[]): Promise<void> {
     const number = Buffer.from(`${serial++}`);
     const body = Buffer.concat(parts.flatMap((part, i) => (i === 0 ? [part] : [number, part])));
     const key = tenantKey(serial % (target.tenants ?? 1));
@@ -62,12 +61,18 @@ export async function drive(target: Target, load: Load, connections: number, sec
     sample.firstBytes.push(firstByte * 1000);
   }
 
+  const lanes = Array.from({ length: connections }, (_, lane) =>
+    load.body
+      .replaceAll('#lane#', `${lane}`.padStart(9, '0'))
+      .split('#serial#')
+      .map((part) => Buffer.from(part)),
+  );
   const before = cpuNow();
   const started = performance.now();
-  const loop = async () => {
-    while (performance.now() - started < seconds * 1000) await one();
+  const loop = async (parts: Buffer[]) => {
+    while (performance.now() - started < seconds * 1000) await one(parts);
   };
-  await Promise.all(Array.from({ length: connections }, loop));
+  await Promise.all(lanes.map(loop));
   const perSecond = sample.right / ((performance.now() - started) / 1000);
   const after = cpuNow();
   await pool.close();

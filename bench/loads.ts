@@ -17,7 +17,7 @@ export interface Load {
   stream: boolean;
   /** The upstream writes the call as text, for the proxy to repair. */
   callAsText: boolean;
-  /** `#serial#` in it becomes a number that no request has had. */
+  /** `#serial#` in it becomes a number that no request has had, and `#lane#` that of its connection. */
   body: string;
 }
 
@@ -30,6 +30,8 @@ interface Shape {
   imageBytes?: number;
   freshSchemas?: boolean;
   freshHistory?: boolean;
+  /** The calls have the proxy's own ids, so that each connection goes on with one session. */
+  continued?: boolean;
   model?: string;
 }
 
@@ -108,10 +110,11 @@ function toolsOf({ tools = 8, freshSchemas }: Shape): Tool[] {
   }));
 }
 
-function messagesOf({ rounds = 0, imageBytes, freshHistory }: Shape): Message[] {
+function messagesOf({ rounds = 0, imageBytes, freshHistory, continued }: Shape): Message[] {
   const prose = (length: number) =>
     'The parcel left our depot on time, and the carrier has it now. '.repeat(length / 63);
   const round = (i: number): Message[] => {
+    const id = continued ? `call_session#lane#replyids${i}` : `call_${i}`;
     const items = Array.from({ length: 36 }, (_, n) => ({
       sku: `SKU-${i}-${n}`,
       title: 'A ceramic mug, blue',
@@ -122,9 +125,9 @@ function messagesOf({ rounds = 0, imageBytes, freshHistory }: Shape): Message[] 
       {
         role: 'assistant',
         content: '',
-        tool_calls: [{ id: `call_${i}`, function: { name: 'getOrder', arguments: { orderId: 7000 + i } } }],
+        tool_calls: [{ id, function: { name: 'getOrder', arguments: { orderId: 7000 + i } } }],
       },
-      { role: 'tool', tool_call_id: `call_${i}`, content: JSON.stringify({ orderId: 7000 + i, total: 450, items }) },
+      { role: 'tool', tool_call_id: id, content: JSON.stringify({ orderId: 7000 + i, total: 450, items }) },
       { role: 'assistant', content: `About order ${7000 + i}: ${prose(1700)}` },
     ];
   };

@@ -8,7 +8,7 @@ import { table } from './table.ts';
 export async function wide(stage: Stage, seconds: number, only: RegExp): Promise<void> {
   const proxy = await stage.proxy(fullPolicy());
   const demanding = fullPolicy({
-    rules: '      - deny: size(calls("getOrder").filter(c, c.result.total < 1)) > 0 || size(calls("refundOrder")) > 5',
+    rules: '      - deny: size(calls("getOrder").filter(c, c.result.total < 1)) > 0',
     budgets: '  tokens: { unit: tokens, per: tenant, limit: 8000000000, window: 10s }',
   });
   const remembering = await stage.proxy(demanding);
@@ -21,10 +21,12 @@ export async function wide(stage: Stage, seconds: number, only: RegExp): Promise
     [load('1,000 tenants, 3 kB'), await stage.proxy(fullPolicy({ tenants: 1000 }), { tenants: 1000 })],
     [load('calls() and a token budget, 3 kB'), remembering],
     [load('calls() and a token budget, 130 kB', { rounds: 25 }), remembering],
+    [load('the same, in a session that goes on', { rounds: 25, continued: true }), remembering],
     [load('128 tools', { tools: 128 })],
     [load('8 schemas never seen before', { freshSchemas: true })],
     [load('stream that looks like calls', { stream: true, model: 'lookalike' })],
     [load('130 kB history', { rounds: 25 })],
+    [load('130 kB in a session that goes on', { rounds: 25, continued: true })],
     [load('130 kB of text never seen before', { rounds: 25, freshHistory: true })],
     [load('1.3 MB history', { rounds: 250 })],
     [load('2 MB image', { imageBytes: 2 * 2 ** 20 }), proxy, 2],
