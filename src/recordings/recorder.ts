@@ -5,7 +5,7 @@ import type { Json } from '../json/json.ts';
 import { showsTaint } from '../sessions/memory.ts';
 import { clip } from '../text/visible.ts';
 import { decideAgain, judgementOf, pack, type Recording } from './recording.ts';
-import { maskSchema, StandIns } from './stand-ins.ts';
+import { maskMessages, maskSchema } from './stand-ins.ts';
 
 /** Of one packed recording. With the store's 2,000 of them, that is under 100 MB. */
 export const MAX_RECORDING = 48_000;
@@ -60,7 +60,8 @@ function attempt(judged: Judged, given: Message[] | undefined, past: readonly Pa
   ];
   const size = whole.reduce((sum, m) => sum + m.content.length + JSON.stringify(m.tool_calls ?? []).length, 0);
   if (size > MAX_CHARACTERS) return undefined;
-  const masked = new StandIns(policy).mask(whole);
+  const masked = maskMessages(policy, whole);
+  if (!masked) return undefined;
   const callAt = (at: number) => masked[at]?.tool_calls?.[0]?.function as Call;
   const textAt = (at: number) => masked[at]?.content as string;
   const kept = calls.map(({ effect }, i) => ({

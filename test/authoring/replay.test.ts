@@ -122,6 +122,21 @@ it('keeps no image and no secret, and still judges the call the same', async () 
   expect(await replay(proxy, entry)).toEqual({ replayed: 1, skipped: {}, changes: [] });
 });
 
+it.each([
+  ['in another argument', { password: 'Hunter2x', repeated: 'Hunter2x', run: ['mysql -pHunter2x'] }, 'Go', 'Hunter2x'],
+  ['as another number', { pin: 7391528, again: 7391528 }, 'Go', '7391528'],
+  ['in JSON text', { password: 'one"Hunter2x' }, '{"note":"one\\"Hunter2x"}', 'Hunter2x'],
+  ['that starts with another', { oldPassword: 'Hunt', password: 'Hunter2xyz' }, 'Make it Hunter2xyz', 'er2xyz'],
+  ['of several words', { password: 'correct horse battery' }, 'password: correct horse battery', 'battery'],
+  ['among many', { passwords: Array.from({ length: 50 }, (_, i) => `Hunter${i}x`) }, 'Hunter49x', 'Hunter49x'],
+  ['among too many', { passwords: Array.from({ length: 500 }, (_, i) => `Hunter${i}x`) }, 'Hunter499x', 'Hunter499x'],
+])('keeps no secret %s', async (_, args, content, secret) => {
+  const { proxy } = await recording('login: { risk: read }', call('login', args));
+  const tools = [{ type: 'function', function: { name: 'login', parameters: { type: 'object' } } }];
+  expect((await proxy.chat({ tools, messages: [{ role: 'user', content }] })).calls).toHaveLength(1);
+  expect(JSON.stringify(unpack((await packed(proxy))[0]))).not.toContain(secret);
+});
+
 it('leaves out a call whose verdict rests on the text of a secret', async () => {
   const entry = `login: { risk: read, rules: [{ deny: 'args.password == "changeme"' }] }`;
   const { proxy } = await recording(entry, call('login', { password: 'changeme' }));
