@@ -15,7 +15,9 @@ export interface Transport {
 
 /** Starts the server, with no shell, and speaks to it on its standard input and output. */
 export function stdioTransport([command = '', ...args]: string[], signal: AbortSignal): Transport {
-  const child = spawn(command, args, { stdio: 'pipe' });
+  // The admin token would let a tool's server approve its own calls.
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TOLLCALL_')));
+  const child = spawn(command, args, { stdio: 'pipe', env });
   let stderr = '';
   child.stderr.setEncoding('utf8').on('data', (text) => {
     stderr = (stderr + text).slice(-600);

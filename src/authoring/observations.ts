@@ -9,6 +9,8 @@ const DAY = 86_400_000;
 const HEADROOM = 3;
 /** Less than a day of traffic says little about a day. */
 const SHORT_HEADROOM = 10;
+/** Of one tool. Arguments that are keyed by data have new paths in every call, and each path is tried in a policy. */
+const MAX_IDS = 16;
 
 /** Observe mode dispatches these, though they are no valid calls. */
 const INVALID = new Set<Reason>(['schema', 'not_offered', 'tool_choice', 'repeat']);
@@ -19,6 +21,8 @@ export type Seen = Pick<
   'time' | 'tenant' | 'session' | 'run' | 'tool' | 'arguments' | 'reason' | 'provenance' | 'inherited'
 > & { truncated?: true };
 
+type Tally = { given: number; found: number };
+
 export function isValid({ reason }: Seen): boolean {
   return !INVALID.has(reason);
 }
@@ -28,9 +32,9 @@ export function isIntact(call: Seen): boolean {
   return !call.truncated && !JSON.stringify(call.arguments).includes(MASK);
 }
 
-/** For each argument named like an id: how many calls gave it, and in how many it is known to have had a source. */
-export function provenanceTally(calls: readonly Seen[]): Map<string, { given: number; found: number }> {
-  const tally = new Map<string, { given: number; found: number }>();
+/** For the commonest arguments named like ids: how many calls gave each, and in how many it is known to have had a source. */
+export function provenanceTally(calls: readonly Seen[]): [path: string, Tally][] {
+  const tally = new Map<string, Tally>();
   const unknown = calls.filter((call) => call.truncated && !call.provenance).length;
   for (const { arguments: args, provenance = {} } of calls) {
     for (const path of idPaths(args, '', new Set(Object.keys(provenance)))) {
@@ -38,7 +42,7 @@ export function provenanceTally(calls: readonly Seen[]): Map<string, { given: nu
       tally.set(path, { given: counts.given + 1, found: counts.found + (provenance[path] === true ? 1 : 0) });
     }
   }
-  return tally;
+  return [...tally].sort(([, a], [, b]) => b.given - a.given).slice(0, MAX_IDS);
 }
 
 export interface Limit {

@@ -163,6 +163,14 @@ describe('calls', () => {
     expect(grounded(seen('refund', {}, { truncated: true }))).toEqual([]);
   });
 
+  it('weighs only the commonest ids when keys vary from call to call', () => {
+    const calls = Array.from({ length: 300 }, (_, i) =>
+      seen('save', { [`row${i}`]: { id: 1 }, userId: 1 }, { provenance: { [`row${i}.id`]: true, userId: true } }),
+    );
+    const [{ grounded }] = draft([], calls).tools;
+    expect([grounded[0], grounded.length]).toEqual(['userId', 16]);
+  });
+
   it('leaves room above the busiest run and day', () => {
     const calls = Array.from({ length: 20 }, () => seen('refund', { amount: 41.5 }));
     const limits = (all) => Object.fromEntries(draft([refund], all).budgets.map((b) => [b.name, b.budget.limit]));

@@ -161,6 +161,10 @@ describe('from an MCP server', () => {
       ['--', process.execPath, '-e', 'console.error("set NOTES_KEY"); process.exit(3)'],
       'status 3 before it answered. set NOTES_KEY',
     ],
+    [
+      ['--', process.execPath, '-e', 'console.error("token:", process.env.TOLLCALL_ADMIN_TOKEN, !!process.env.PATH)'],
+      'token: undefined true',
+    ],
     [['--timeout', '300ms', '--', process.execPath, '-e', 'setTimeout(() => {}, 50000)'], 'within 300ms'],
   ])('reports a server that does not work: %j', async (words, message) => {
     expect(await tollcall('init', '--mcp', ...words)).toMatchObject({
