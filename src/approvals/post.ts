@@ -1,4 +1,5 @@
 import { createHmac } from 'node:crypto';
+import { unescape as percentDecode } from 'node:querystring';
 import { request } from 'undici';
 
 const MAX_ANSWER = 64 * 1024;
@@ -26,6 +27,10 @@ export async function post({ url, body, id, secret, timeout, read }: Post): Prom
     'webhook-id': id,
     'webhook-timestamp': timestamp,
   };
+  const { username, password } = new URL(url);
+  if (username || password) {
+    headers.authorization = `Basic ${Buffer.from(percentDecode(`${username}:${password}`)).toString('base64')}`;
+  }
   if (secret) {
     const key = secret.startsWith('whsec_') ? Buffer.from(secret.slice('whsec_'.length), 'base64') : secret;
     headers['webhook-signature'] =
