@@ -1,7 +1,7 @@
 import type { Context } from 'hono';
 import { z } from 'zod';
 import type { StoredApproval } from '../approvals/approvals.ts';
-import { type AdminDeps, fail, quote, type Route, route } from './route.ts';
+import { type AdminDeps, fail, knownTenant, quote, type Route, route } from './route.ts';
 import * as shapes from './shapes.ts';
 
 const UNKNOWN = 'No such approval, or it has expired or been withdrawn.';
@@ -11,7 +11,7 @@ const body = z.strictObject({
   note: z.string().trim().max(2000).nullish().describe('Journalled. The model reads the note of a no.'),
 });
 
-export function approvalRoutes({ approvals }: AdminDeps): Route[] {
+export function approvalRoutes({ approvals, ledger }: AdminDeps): Route[] {
   const deciding = (verb: 'approve' | 'decline', summary: string) =>
     route(
       {
@@ -42,8 +42,14 @@ export function approvalRoutes({ approvals }: AdminDeps): Route[] {
         summary: 'The calls that are waiting or held, oldest first',
         query: z.strictObject({ tenant: shapes.name.optional() }),
         answer: z.array(shapes.approval),
+        errors: { 404: 'No such tenant.' },
       },
-      async ({ query }) => (await approvals.list()).filter(({ tenant }) => tenant === (query.tenant ?? tenant)),
+      async ({ query }) => {
+        const waiting = (await approvals.list()).filter(({ tenant }) => tenant === (query.tenant ?? tenant));
+        // A call can outlive its tenant.
+        if (query.tenant && waiting.length === 0) await knownTenant(ledger, query.tenant);
+        return waiting;
+      },
     ),
     route(
       {

@@ -74,6 +74,15 @@ describe('approvals', () => {
     expect((await send('POST /api/approvals/b/approve')).body.error).toBe('this call was already declined by ops');
   });
 
+  it('does not say that nothing waits for a misspelt tenant', async () => {
+    const { send, openApproval } = await adminApp();
+    await openApproval('a', { tenant: 'gone' });
+    const answers = await Promise.all(
+      ['acme', 'acne', 'gone'].map((name) => send(`GET /api/approvals?tenant=${name}`)),
+    );
+    expect(answers.map(({ status }) => status)).toEqual([200, 404, 200]);
+  });
+
   it('lets one of many racing answers win', async () => {
     const { send, openApproval } = await adminApp();
     await openApproval('a');
