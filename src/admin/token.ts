@@ -7,6 +7,13 @@ export function stateDirectory(): string {
   return join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'tollcall');
 }
 
+/** A token as a person gave it, such as from a file that ends in a line break. Throws if no header could carry it. */
+export function parseToken(text = ''): string | undefined {
+  const token = text.trim();
+  if (/[^ -~]/.test(token)) throw new Error('the admin token must be printable ASCII');
+  return token || undefined;
+}
+
 /** Leaves the token where this user's CLI looks for it. A folder that cannot be written is passed over. */
 export function saveToken(token: string, { dataDir, adminPort }: { dataDir: string; adminPort: number }): void {
   for (const file of [inDataDirectory(dataDir), byPort(adminPort)]) {

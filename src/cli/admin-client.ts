@@ -1,9 +1,11 @@
-import { networkInterfaces } from 'node:os';
+import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command, Option } from 'commander';
+import { Command } from 'commander';
+import { isOwnAddress, listenerUrl } from '../admin/address.ts';
 import { parseLinks } from '../admin/links.ts';
-import { findToken } from '../admin/token.ts';
+import { findToken, parseToken } from '../admin/token.ts';
 import { visible } from '../text/visible.ts';
+import { flag } from './flags.ts';
 import { print } from './output.ts';
 
 const TIMEOUT = 20_000;
@@ -34,18 +36,24 @@ export class AdminError extends Error {
 
 /** A command that talks to a running proxy. Its subcommands share these options. */
 export function adminCommand(name: string, description: string): Command {
-  const option = (flags: string, help: string, variable: string) => new Option(flags, help).env(`TOLLCALL_${variable}`);
   return new Command(name)
     .description(description)
     .configureHelp({ showGlobalOptions: true })
     .option('--json', 'print JSON')
     .optionsGroup('Reaching the proxy:')
-    .addOption(option('--admin-url <url>', 'the admin port as a URL', 'ADMIN_URL'))
-    .addOption(option('--admin-host <host>', 'or its host', 'ADMIN_HOST').default('127.0.0.1'))
-    .addOption(option('--admin-port <port>', 'and port', 'ADMIN_PORT').default('11436'))
-    .addOption(option('--token <token>', 'the admin token; on its own machine it is found', 'ADMIN_TOKEN'))
-    .addOption(option('--data-dir <dir>', "the proxy's data directory, which holds the token", 'DATA_DIR'))
-    .optionsGroup('Options:');
+    .addOption(flag('--admin-url <url>', 'the admin port as a URL'))
+    .addOption(flag('--admin-host <host>', 'or its host').default('127.0.0.1'))
+    .addOption(flag('--admin-port <port>', 'and port').default('11436'))
+    .addOption(flag('--token <token>', 'the admin token; on its own machine it is found', 'TOLLCALL_ADMIN_TOKEN'))
+    .addOption(flag('--data-dir <dir>', "the proxy's data directory, which holds the token"))
+    .optionsGroup('Options:')
+    .hook('preSubcommand', ({ args: [word], commands }, chosen) => {
+      // The default subcommand would take a misspelt one for its argument.
+      if (word === undefined || word.startsWith('-') || word === chosen.name()) return;
+      throw new Error(
+        `"${name}" has no command "${word}". Use one of: ${commands.map((one) => one.name()).join(', ')}`,
+      );
+    });
 }
 
 /** The client for an `adminCommand` or one of its subcommands, and all of its options. */
@@ -67,9 +75,11 @@ export class AdminClient {
   constructor(options: AdminOptions) {
     this.url = adminUrl(options);
     // A token that was saved for a port of this machine is never sent to another machine.
-    const adminPort = isThisMachine(this.url.hostname) ? Number(this.url.port || 80) : undefined;
-    this.token = options.token?.trim() || findToken({ dataDir: options.dataDir, adminPort });
-    if (this.token && !/^[ -~]+$/.test(this.token)) throw new Error('the admin token must be printable ASCII');
+    const { hostname, port } = this.url;
+    const isHere =
+      ['localhost', '127.0.0.1', '0.0.0.0'].includes(hostname) || isOwnAddress(hostname.replace(/^\[|\]$/g, ''));
+    const adminPort = isHere ? Number(port || 80) : undefined;
+    this.token = parseToken(options.token) ?? findToken({ dataDir: options.dataDir, adminPort });
   }
 
   async get<T>(target: string, query?: Query): Promise<T> {
@@ -82,8 +92,8 @@ export class AdminClient {
 
   /** One page of a list, and the targets in its Link header. */
   async page<T>(target: string, query?: Query): Promise<{ items: T[]; next?: string; prev?: string }> {
-    const { value, headers } = await this.#request<T[]>('GET', target, { query });
-    return { items: value, ...parseLinks(headers.get('link')) };
+    const { value, links } = await this.#request<T[]>('GET', target, { query });
+    return { items: value, ...links };
   }
 
   /** Every page of a list. */
@@ -97,29 +107,35 @@ export class AdminClient {
   async #request<T>(method: string, target: string, { query = {}, body }: { query?: Query; body?: object }) {
     const url = new URL(`.${target}`, this.url);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
-    let response: Response;
-    let text: string;
-    try {
-      response = await fetch(url, {
-        method,
-        headers: { 'content-type': 'application/json', ...(this.token && { authorization: `Bearer ${this.token}` }) },
-        body: body && JSON.stringify(body),
-        redirect: 'manual',
-        signal: AbortSignal.timeout(TIMEOUT),
-      });
-      text = await response.text();
-    } catch (error) {
-      throw this.#unreachable(error as Error);
-    }
+    const { response, text } = await this.#exchange(method, url, body).catch((error) => {
+      throw this.#unreachable(error);
+    });
+    const { statusCode: status = 0, headers } = response;
     // The agents' port and Ollama answer JSON too, but never with this header.
-    const isAdmin = response.headers.has('content-security-policy');
-    if (!isAdmin || response.headers.get('content-type')?.startsWith('application/json') !== true) {
-      const message = `${this.url.origin} is not tollcall's admin port (11436 by default): it answered ${response.status}`;
-      throw new AdminError(message, response.status);
+    if (!headers['content-security-policy'] || !headers['content-type']?.startsWith('application/json')) {
+      const message = `${this.url.origin} is not tollcall's admin port (11436 by default): it answered ${status}`;
+      throw new AdminError(message, status);
     }
     const value: unknown = JSON.parse(text);
-    if (response.ok) return { value: value as T, headers: response.headers };
-    throw this.#refusal(response.status, (value as { error: string }).error);
+    if (status < 300) return { value: value as T, links: parseLinks(`${headers.link ?? ''}`) };
+    throw this.#refusal(status, (value as { error: string }).error);
+  }
+
+  /** Loading `fetch` would take longer than all the rest of a command, and from Node 22 `import 'node:http'` loads it. */
+  async #exchange(method: string, url: URL, body: object | undefined) {
+    const { request } = process.getBuiltinModule(url.protocol === 'https:' ? 'node:https' : 'node:http');
+    const headers = {
+      'content-type': 'application/json',
+      ...(this.token && { authorization: `Bearer ${this.token}` }),
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(url, { method, headers, agent: false, signal: AbortSignal.timeout(TIMEOUT) }, resolve)
+        .on('error', reject)
+        .end(body && JSON.stringify(body));
+    });
+    let text = '';
+    for await (const part of response.setEncoding('utf8')) text += part;
+    return { response, text };
   }
 
   #unreachable(error: Error): AdminError {
@@ -154,18 +170,11 @@ export async function patiently<T>(read: () => Promise<T>): Promise<T> {
 }
 
 function adminUrl({ adminUrl, adminHost, adminPort }: AdminOptions): URL {
-  const host = /^(0\.0\.0\.0|::)?$/.test(adminHost) ? '127.0.0.1' : adminHost;
-  const text = adminUrl || `http://${/^[^[].*:|^:/.test(host) ? `[${host}]` : host}:${adminPort}`;
-  const url = /^https?:\/\//.test(text) && URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || url.username || url.password) {
+  const url = adminUrl ? URL.parse(adminUrl) : listenerUrl(adminHost, adminPort);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
     throw new Error(
       'the admin address must look like http://127.0.0.1:11436; check --admin-url, --admin-host and --admin-port',
     );
   }
   return new URL(url.pathname.replace(/\/?$/, '/'), url.origin);
-}
-
-function isThisMachine(hostname: string): boolean {
-  const own = Object.values(networkInterfaces()).flatMap((addresses) => addresses?.map(({ address }) => address) ?? []);
-  return ['localhost', '127.0.0.1', '0.0.0.0', ...own].includes(hostname.replace(/^\[|\]$/g, ''));
 }

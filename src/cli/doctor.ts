@@ -1,16 +1,16 @@
 import { Command } from 'commander';
 import type { Finding } from '../doctor/finding.ts';
 import type { ServerOptions } from '../server/server.ts';
+import { foundationOptions } from './flags.ts';
 import { report } from './output.ts';
 import { withProgress } from './progress.ts';
-import { foundationOptions } from './server-options.ts';
 
 type Options = ServerOptions & { json?: boolean; strict?: boolean };
 
 const MARKS = { ok: 'ok  ', warning: 'warn', failed: 'FAIL' };
 
 export function doctorCommand(): Command {
-  const command = new Command('doctor').description('check what the proxy stands on; takes the flags of serve');
+  const command = new Command('doctor').description('check what the proxy stands on: Ollama, the store and the policy');
   for (const option of foundationOptions()) command.addOption(option);
   return command
     .option('--strict', 'exit with 1 on a warning too')
@@ -42,7 +42,7 @@ async function examine(options: Options, show: (status: string) => void): Promis
     checkProxy(options),
   ]);
   // Ollama is not at that address, and to say that it does not answer would mislead.
-  const ollama = upstream.status === 'failed' ? [] : await checkOllama(options.upstream, policy, show);
+  const ollama = upstream.status === 'failed' ? [] : await checkOllama(options.upstream, policy);
   return [upstream, ...ollama, ...store, ...findings, proxy];
 }
 

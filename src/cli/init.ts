@@ -7,9 +7,9 @@ import type { Draft, Evidence } from '../authoring/draft.ts';
 import type { McpServer } from '../authoring/mcp.ts';
 import { VERSION } from '../server/version.ts';
 import { type AdminClient, AdminError, adminCommand, connect } from './admin-client.ts';
+import { parseTimeout } from './flags.ts';
 import { print, printJson } from './output.ts';
 import { withProgress } from './progress.ts';
-import { parseTimeout } from './server-options.ts';
 
 interface Options {
   tools?: string[];

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import { VERSION } from '../server/version.ts';
-import { visible } from '../text/visible.ts';
+import { print, printJson } from './output.ts';
 
-/** Only the command that runs is loaded, which keeps the short ones quick. */
+/** Only the command that runs is loaded. `--help` loads them all, so each imports what is heavy only when it runs. */
 const COMMANDS: Record<string, () => Promise<Command>> = {
   serve: async () => (await import('./serve.ts')).serveCommand(),
   init: async () => (await import('./init.ts')).initCommand(),
@@ -31,7 +31,7 @@ try {
   await program.parseAsync();
 } catch (error) {
   const { message } = error as Error;
-  if (process.argv.includes('--json')) console.log(JSON.stringify({ error: message }));
-  console.error(`tollcall: ${message.split('\n').map(visible).join('\n')}`);
+  if (process.argv.includes('--json')) printJson({ error: message }, 0);
+  print(`tollcall: ${message}`.split('\n'), process.stderr);
   process.exitCode = 1;
 }

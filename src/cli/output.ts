@@ -7,13 +7,17 @@ export function print(lines: string[], stream: NodeJS.WriteStream = process.stdo
   stream.write(lines.map((line) => `${visible(line)}\n`).join(''));
 }
 
-/** Prints JSON that parses to `value`, with every hidden character as an escape. */
-export function printJson(value: unknown, indent = 2): void {
+/** JSON that parses to `value`, with every hidden character as an escape. */
+export function inertJson(value: unknown, indent = 2): string {
   const spell = (character: string) =>
     visible(character) === character
       ? character
       : character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-  process.stdout.write(`${JSON.stringify(value, null, indent).replace(/[^\n -~]/gu, spell)}\n`);
+  return JSON.stringify(value, null, indent).replace(/[^\n -~]/gu, spell);
+}
+
+export function printJson(value: unknown, indent?: number): void {
+  process.stdout.write(`${inertJson(value, indent)}\n`);
 }
 
 /** Prints `value` under `--json`, else the lines. */

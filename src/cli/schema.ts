@@ -1,8 +1,9 @@
 import { Command } from 'commander';
+import { printJson } from './output.ts';
 
 export function schemaCommand(): Command {
-  return new Command('schema').description("Print the policy file's JSON Schema, for editors").action(async () => {
+  return new Command('schema').description("print the policy file's JSON Schema, for editors").action(async () => {
     const { policyJsonSchema } = await import('../policy/shape.ts');
-    console.log(JSON.stringify(policyJsonSchema(), null, 2));
+    printJson(policyJsonSchema());
   });
 }

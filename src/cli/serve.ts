@@ -1,9 +1,8 @@
 import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
-import { hasTenants } from '../proxy/exchange/access.ts';
-import { type RunningServer, type ServerOptions, startServer } from '../server/server.ts';
-import { createLog } from '../telemetry/log.ts';
-import { flag, foundationOptions, parseList, parsePort, parseTimeout } from './server-options.ts';
+import { parseToken } from '../admin/token.ts';
+import type { RunningServer, ServerOptions } from '../server/server.ts';
+import { flag, foundationOptions, parseList, parsePort, parseTimeout } from './flags.ts';
 
 type Flags = ServerOptions & { logLevel: string; json?: boolean };
 
@@ -13,7 +12,9 @@ export function serveCommand(): Command {
   return command
     .addOption(flag('--admin-host <address>', 'where the console, admin API and metrics listen').default('127.0.0.1'))
     .addOption(flag('--admin-port <port>', 'the admin port').argParser(parsePort).default(11436))
-    .addOption(flag('--allow-anonymous', 'serve clients with no key beyond loopback, while there are no tenants'))
+    .addOption(
+      flag('--allow-anonymous', 'serve clients with no key beyond loopback, while there are no tenants').default(false),
+    )
     .addOption(flag('--record', 'keep the latest conversations that led to calls, for `tollcall replay`'))
     .addOption(
       flag('--allowed-hosts <names>', 'more Host names to accept, with commas between')
@@ -44,20 +45,13 @@ export function serveCommand(): Command {
     .action(serve);
 }
 
-async function serve(flags: Flags, command: Command): Promise<void> {
+async function serve(flags: Flags): Promise<void> {
   // V8 takes what outlasts one wait for the model to be long-lived, and then needs full collections to be rid of it.
   setFlagsFromString('--no-allocation-site-pretenuring');
+  const { startServer } = await import('../server/server.ts');
+  const { createLog } = await import('../telemetry/log.ts');
   const log = createLog(flags.logLevel);
-  const server = await startServer(
-    {
-      ...flags,
-      policy: flags.policy || undefined,
-      adminToken: process.env.TOLLCALL_ADMIN_TOKEN || undefined,
-      allowAnonymous: isOn(command, 'allowAnonymous', process.env.TOLLCALL_ALLOW_ANONYMOUS),
-      record: isOn(command, 'record', process.env.TOLLCALL_RECORD),
-    },
-    log,
-  );
+  const server = await startServer({ ...flags, adminToken: parseToken(process.env.TOLLCALL_ADMIN_TOKEN) }, log);
   for (const signal of ['SIGINT', 'SIGTERM']) {
     process.once(signal, async () => {
       log.info('stopping: requests in progress may finish');
@@ -71,7 +65,9 @@ async function serve(flags: Flags, command: Command): Promise<void> {
   process.on('unhandledRejection', (error) => log.error({ err: error }, 'a promise failed that nothing waited for'));
 
   const { upstream, store } = server.services;
-  console.log(flags.json ? JSON.stringify({ url: server.url, adminUrl: server.adminUrl }) : greeting(server, flags));
+  console.log(
+    flags.json ? JSON.stringify({ url: server.url, adminUrl: server.adminUrl }) : await greeting(server, flags),
+  );
   if (!(await upstream.isUp())) {
     const news = `Ollama is not answering at ${upstream.url}. Start it with \`ollama serve\`; tollcall works as soon as it is there.`;
     if (flags.json) log.warn(news);
@@ -80,12 +76,8 @@ async function serve(flags: Flags, command: Command): Promise<void> {
   for (const warning of (await store.describe().catch(() => undefined))?.warnings ?? []) log.warn(warning);
 }
 
-/** Commander takes any value of a switch's variable, even `false`, for on. */
-function isOn(command: Command, name: string, variable: string | undefined): boolean {
-  return command.getOptionValueSource(name) === 'cli' || /^(1|true|yes|on)$/i.test(variable ?? '');
-}
-
-function greeting({ url, adminUrl, services }: RunningServer, flags: Flags): string {
+async function greeting({ url, adminUrl, services }: RunningServer, flags: Flags): Promise<string> {
+  const { hasTenants } = await import('../proxy/exchange/access.ts');
   const keyed = hasTenants(services.policy(), services.controls.state);
   return [
     `tollcall is in front of Ollama at ${services.upstream.url}`,

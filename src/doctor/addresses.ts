@@ -1,11 +1,10 @@
 import { lookup } from 'node:dns/promises';
-import { networkInterfaces } from 'node:os';
+import { isOwnAddress, isWildcard, listenerUrl } from '../admin/address.ts';
 import { Upstream } from '../ollama/upstream.ts';
 import { isLoopback } from '../proxy/origins.ts';
 import { type Finding, findingsOf } from './finding.ts';
 
 const TIMEOUT = 5000;
-const ANY_ADDRESS = ['0.0.0.0', '::'];
 const FIX = 'Give --upstream (or TOLLCALL_UPSTREAM) the URL of Ollama, whose port is 11434 by default.';
 
 interface Addresses {
@@ -31,8 +30,7 @@ export async function checkUpstream({ upstream, host, port }: Addresses): Promis
 /** What is at the proxy's own port. It may have been started with other flags than these. */
 export async function checkProxy({ host, port }: Addresses): Promise<Finding> {
   const { ok, failed } = findingsOf('proxy');
-  const name = ANY_ADDRESS.includes(host) ? '127.0.0.1' : host.includes(':') ? `[${host}]` : host;
-  const url = URL.parse(`http://${name}:${port}`);
+  const url = listenerUrl(host, port);
   if (!url) return failed(`${host} is not an address.`, 'Give --host one such as 127.0.0.1.');
   switch (port === 0 ? 'nothing' : await identify(url)) {
     case 'nothing':
@@ -55,11 +53,10 @@ async function reaches(hostname: string, listening: string): Promise<boolean> {
   const resolve = async (name: string) =>
     (await lookup(name.replace(/^\[|\]$/g, ''), { all: true }).catch(() => [])).map(({ address }) => address);
   const [targets, bound] = await Promise.all([resolve(hostname), resolve(listening)]);
-  const own = Object.values(networkInterfaces()).flatMap((list) => list?.map(({ address }) => address) ?? []);
-  const everywhere = bound.some((address) => ANY_ADDRESS.includes(address));
+  const everywhere = bound.some(isWildcard);
   return targets
     .map((address) => (address === '0.0.0.0' ? '127.0.0.1' : address === '::' ? '::1' : address))
-    .some((address) => bound.includes(address) || (everywhere && (isLoopback(address) || own.includes(address))));
+    .some((address) => bound.includes(address) || (everywhere && (isLoopback(address) || isOwnAddress(address))));
 }
 
 /** A proxy passes `/api/version` on, and has words of its own for a route that it does not serve. */

@@ -15,7 +15,7 @@ const PULL = 'Pull one that supports tools, such as `ollama pull qwen3:4b`.';
 type Ask = (path: string, body?: object) => Promise<JsonObject>;
 
 /** Whether Ollama answers, and which of the models that the policy allows can call tools. No model is loaded. */
-export async function checkOllama(url: URL, policy: Policy, show: (status: string) => void): Promise<Finding[]> {
+export async function checkOllama(url: URL, policy: Policy): Promise<Finding[]> {
   const { ok, failed } = findingsOf('ollama');
   const upstream = new Upstream(url, TIMEOUT);
   const ask: Ask = async (path, body) =>
@@ -29,10 +29,7 @@ export async function checkOllama(url: URL, policy: Policy, show: (status: strin
     const { version } = await ask('/api/version');
     if (typeof version !== 'string') return [notOllama('it gives no version.')];
     const models = listOf((await ask('/api/tags')).models).filter(isObject);
-    return [
-      ok(`Ollama ${clip(version, 40)} answers at ${upstream.url}.`),
-      ...(await checkModels(models, policy, ask, show)),
-    ];
+    return [ok(`Ollama ${clip(version, 40)} answers at ${upstream.url}.`), ...(await checkModels(models, policy, ask))];
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     const silent = error.kind === 'upstream_unreachable' || error.kind === 'upstream_timeout';
@@ -46,12 +43,7 @@ export async function checkOllama(url: URL, policy: Policy, show: (status: strin
   }
 }
 
-async function checkModels(
-  models: JsonObject[],
-  policy: Policy,
-  ask: Ask,
-  show: (status: string) => void,
-): Promise<Finding[]> {
+async function checkModels(models: JsonObject[], policy: Policy, ask: Ask): Promise<Finding[]> {
   const { ok, warning, failed } = findingsOf('models');
   const installed = models.map((model) => {
     const spelling = String(model.name ?? model.model);
@@ -71,7 +63,6 @@ async function checkModels(
 
   const names = { able: [] as string[], unable: [] as string[], unknown: [] as string[] };
   for (const { spelling, cloud } of allowed) {
-    show(`Asking Ollama about ${allowed.length} models`);
     // Asking about a cloud model would leave the machine.
     const shown = cloud ? undefined : await ask('/api/show', { model: spelling }).catch(() => undefined);
     const capabilities = listOf(shown?.capabilities);

@@ -20,7 +20,7 @@ const UNSAFE = new Map([
 const MOVE = 'Give --data-dir a folder on a local disk or a volume, or use --redis.';
 
 /** Whether the store answers, and would keep budgets through a restart. */
-export function checkStore(options: { redis?: string; dataDir: string }): Promise<Finding[]> | Finding[] {
+export async function checkStore(options: { redis?: string; dataDir: string }): Promise<Finding[]> {
   return options.redis ? checkRedis(options) : checkFolder(resolve(options.dataDir));
 }
 

@@ -34,14 +34,12 @@ describe.skipIf(!needs('ollama', 'redis-server'))('with real Ollama and Redis', 
     const sound = await doctor(ollama.url, await freePort(), '--redis', redis.url, '--policy', policy, '--strict');
     expect(sound).toEqual({ code: 0, text: expect.stringContaining('models ok: These support tools: able:latest.') });
 
-    const models = async (text) => brief(await checkOllama(new URL(ollama.url), parsePolicy(text), () => {}));
+    const models = async (text) => brief(await checkOllama(new URL(ollama.url), parsePolicy(text)));
     expect(await models('unlisted: allow')).toMatch(/warning: Ollama refuses .*plain:latest/);
     expect(await models('models: [plain, gone]')).toMatch(/failed: No model supports tools.*lacks: gone/s);
     expect(await models('models: [plain]\nplans: {}')).not.toMatch(/failed|warning/);
     expect(await models('models: [gone]')).toContain('failed: The policy allows none');
-    expect(brief(await checkOllama(new URL(`${ollama.url}/v1`), parsePolicy('{}'), () => {}))).toContain(
-      'not act like Ollama',
-    );
+    expect(brief(await checkOllama(new URL(`${ollama.url}/v1`), parsePolicy('{}')))).toContain('not act like Ollama');
   });
 
   it('warns of a Redis that forgets, and fails on one that refuses', async () => {

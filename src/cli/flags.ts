@@ -4,10 +4,17 @@ import { parseDuration } from '../text/duration.ts';
 
 const MAX_TIMER = 2 ** 31 - 1;
 
-/** A flag that its `TOLLCALL_*` variable also sets. */
-export function flag(flags: string, description: string): Option {
+/**
+ * A flag that a `TOLLCALL_*` variable also sets. Scripts leave values empty by mistake, and an empty host means every
+ * interface, so an empty variable counts as unset and an empty flag is refused.
+ */
+export function flag(flags: string, description: string, variable?: string): Option {
   const option = new Option(flags, description);
-  return option.env(`TOLLCALL_${option.name().toUpperCase().replaceAll('-', '_')}`);
+  const name = variable ?? `TOLLCALL_${option.name().toUpperCase().replaceAll('-', '_')}`;
+  const value = process.env[name];
+  // Commander takes any value of a switch's variable, even `false`, for on.
+  if (value === undefined || (option.isBoolean() ? /^(1|true|yes|on)$/i.test(value) : value !== '')) option.env(name);
+  return option.isBoolean() ? option : option.argParser(parseText);
 }
 
 /** The flags that say what a proxy stands on. `serve` and `doctor` share them. */
@@ -22,6 +29,11 @@ export function foundationOptions(): Option[] {
     flag('--redis <url>', 'keep state in Redis, shared by any number of replicas'),
     flag('--data-dir <dir>', 'where the embedded store lives').default(stateDirectory(), '~/.local/state/tollcall'),
   ];
+}
+
+function parseText(text: string): string {
+  if (text === '') throw new InvalidArgumentError('It is empty.');
+  return text;
 }
 
 export function parsePort(text: string): number {
@@ -45,8 +57,13 @@ export function parseList(text: string): string[] {
 function parseUpstream(text: string): URL {
   const hasScheme = text.includes('://');
   const url = URL.parse(hasScheme ? text : `http://${text.replace(/^:/, '127.0.0.1:')}`);
-  if (!url || !/^https?:$/.test(url.protocol))
-    throw new InvalidArgumentError('Write a URL such as http://127.0.0.1:11434.');
+  // Commander would repeat the argument of an InvalidArgumentError, and with it any password.
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('--upstream needs a URL such as http://127.0.0.1:11434');
+  try {
+    decodeURIComponent(`${url.username}:${url.password}`);
+  } catch {
+    throw new Error('--upstream has a % in its user or password: write it as %25');
+  }
   if (!hasScheme && !/:\d+(\/|$)/.test(text)) url.port = '11434';
   return url;
 }
