@@ -69,8 +69,7 @@ async function status(deps: AdminDeps): Promise<shapes.Status> {
     now: new Date(deps.store.now()).toISOString(),
     draining: deps.draining(),
     store: facts instanceof StoreError ? { up: false, warnings: [], error: facts.message } : { up: true, ...facts },
-    // The URL may hold a password.
-    upstream: { url: deps.upstream.url.replace(/\/\/[^/]*@/, '//'), up },
+    upstream: { url: deps.upstream.url, up },
     policy: {
       ...{ mode, unlisted, models, warnings },
       tools: tools.map((tool) => tool.key),

@@ -3,15 +3,14 @@ import { readJournal } from '../telemetry/journal.ts';
 import { type AdminDeps, type Route, route } from './route.ts';
 import * as shapes from './shapes.ts';
 
-const cursor = z.string().regex(/^\d{1,15}(-\d{1,15})?$/, 'must be the id of a decision');
 const name = shapes.name.optional();
 
 const query = z.strictObject({
   ...{ tenant: name, session: name, run: name, tool: name, reason: name, approval: name },
   verdict: shapes.verdict.optional(),
   event: shapes.event.optional(),
-  before: cursor.optional().describe('Only decisions older than this id.'),
-  after: cursor.optional().describe('Only decisions newer than this id.'),
+  before: shapes.cursor.optional().describe('Only decisions older than this id.'),
+  after: shapes.cursor.optional().describe('Only decisions newer than this id.'),
   limit: z.coerce.number().int().min(1).max(1000).default(100),
 });
 

@@ -5,6 +5,7 @@ import type { BudgetUse } from '../controls/ledger.ts';
 import type { Reason } from '../gate/decision.ts';
 import type { Json, JsonObject } from '../json/json.ts';
 import type { JournalRecord } from '../telemetry/journal.ts';
+import { EVENTS } from './wording.ts';
 
 // What the API answers. The compiler holds each schema to the type that the services use.
 
@@ -16,7 +17,9 @@ const spends = z.record(text, z.number());
 
 export const name = z.string().min(1).max(256);
 export const verdict = z.enum(['allow', 'hold', 'confirm', 'ask', 'deny']);
-export const event = z.enum(['dispatched', 'refused', 'waiting', 'approved', 'declined', 'released']);
+export const event = z.enum(EVENTS);
+/** The id of an entry in one of the store's logs. */
+export const cursor = z.string().regex(/^\d{1,15}(-\d{1,15})?$/, 'must be the id of an entry');
 
 export const budget = z.object({
   name: text,

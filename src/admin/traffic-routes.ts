@@ -2,13 +2,10 @@ import type { Context } from 'hono';
 import { z } from 'zod';
 import type { LogEntry, LogName } from '../store/store.ts';
 import { type AdminDeps, type Route, route } from './route.ts';
+import { cursor } from './shapes.ts';
 
 const query = z.strictObject({
-  before: z
-    .string()
-    .regex(/^\d{1,15}(-\d{1,15})?$/, 'must be the id of an entry')
-    .optional()
-    .describe('Only entries older than this id.'),
+  before: cursor.optional().describe('Only entries older than this id.'),
   limit: z.coerce.number().int().min(1).max(200).default(100),
 });
 

@@ -5,7 +5,9 @@ import type { BudgetUse } from '../controls/ledger.ts';
 import type { Reason } from '../gate/decision.ts';
 import type { Json } from '../json/json.ts';
 import { type DiffLine, diffLines } from './diff.ts';
-import type { Decision } from './shapes.ts';
+import type { ApprovalOutcome, Decision } from './shapes.ts';
+
+export const EVENTS = ['dispatched', 'refused', 'waiting', 'approved', 'declined', 'released'] as const;
 
 export const REASONS: Record<Reason, string> = {
   risk: "No rule matched, so the tool's risk decided.",
@@ -50,6 +52,16 @@ export function explain({ event, reason, message, by, note }: Decision): string 
   return message || REASONS[reason] || reason;
 }
 
+export function sentence(words: string): string {
+  return `${words.charAt(0).toUpperCase()}${words.slice(1)}.`;
+}
+
+/** What became of a call that no longer waits. */
+export function fateOf({ state, verdict, by }: ApprovalOutcome): string {
+  if (state === 'declined') return verdict === 'hold' ? 'recalled' : 'declined';
+  return by ? 'approved' : 'dispatched';
+}
+
 export function describePause({ tenant, tool }: Pause): string {
   return `${tool ?? 'every tool'} for ${tenant ? `tenant ${tenant}` : 'every tenant'}`;
 }
@@ -59,10 +71,9 @@ export function describeScope({ per, window, resetsAt }: BudgetUse): string {
   return `per ${per}${window ? `, ${resetsAt ? 'each' : 'in any'} ${window}` : ''}`;
 }
 
-const NUMBER = new Intl.NumberFormat('en-US', { maximumFractionDigits: 6 });
-
+/** Such as `1,000.5`. `Intl` would add its own loading to every command. */
 export function formatUnits(units: number): string {
-  return NUMBER.format(units);
+  return `${Number(units.toFixed(6))}`.replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ','));
 }
 
 /** A limit as a person types it; undefined if it is not a plain number. `1,000` means two things in the world. */

@@ -1,9 +1,10 @@
 import { readFileSync, statSync } from 'node:fs';
 import { text as readStream } from 'node:stream/consumers';
 import { isObject, type Json, type JsonObject, MAX_DEPTH, withinDepth } from '../json/json.ts';
-import { listOf, mapOf } from '../schemas/keywords.ts';
+import { mapOf } from '../schemas/keywords.ts';
 
-const MAX_BYTES = 32 * 1024 * 1024;
+/** The most that is read of one source of tools. */
+export const MAX_BYTES = 32 * 1024 * 1024;
 
 /** A tool as its maker describes it. */
 export interface Definition {
@@ -33,7 +34,7 @@ export async function readToolsFile(path: string): Promise<Definition[]> {
 export function readDefinitions(json: Json): Definition[] {
   const list = Array.isArray(json) ? json : (mapOf(json).tools ?? mapOf(mapOf(json).result).tools);
   if (!Array.isArray(list)) throw new Error('expected an array of tools, or an object with one under "tools"');
-  return listOf(list).map((entry, i) => {
+  return list.map((entry, i) => {
     if (!withinDepth(entry)) throw new Error(`tools[${i}] nests more than ${MAX_DEPTH} deep`);
     const tool = mapOf(mapOf(entry).function ?? entry);
     const { name, description, annotations } = tool;

@@ -5,7 +5,7 @@ import { escapeVariables } from '../policy/variables.ts';
 import { maskSecrets } from '../text/secrets.ts';
 import { clip, visible } from '../text/visible.ts';
 
-const WIDTH = 110;
+const MAX_COMMENT = 220;
 /** A collection whose JSON is no longer than this is written on one line. */
 const INLINE = 80;
 
@@ -48,7 +48,7 @@ export function budgetLines({ name, comment: words, budget }: BudgetDraft): stri
 /** One line, whatever `text` holds: nothing in it can end the comment or steer a terminal. */
 export function comment(text: string): string {
   const words = maskSecrets(text.slice(0, 2000)).replace(/\s+/g, ' ').trim();
-  return `# ${visible(clip(words, 2 * WIDTH)).replace(/[\ufffe\uffff]/g, '?')}`.trimEnd();
+  return `# ${visible(clip(words, MAX_COMMENT)).replace(/[\ufffe\uffff]/g, '?')}`.trimEnd();
 }
 
 export function indent(lines: string[]): string[] {

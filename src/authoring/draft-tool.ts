@@ -10,9 +10,8 @@ import { schemaFor } from './constraints.ts';
 import type { Definition } from './definitions.ts';
 import { type ToolDraft, toolLines } from './draft-text.ts';
 import { isIntact, provenanceTally, type Seen } from './observations.ts';
-import { assess } from './risk.ts';
+import { assess, RISKS } from './risk.ts';
 
-const RISKS = ['read', 'reversible', 'irreversible'];
 const AMOUNT = /^(?:[a-z]+_)?amount(?:_[a-z]+)?$|^[a-z]+Amount$|^amount[A-Z][a-z]+$/;
 
 /** The entry for one tool, from its definitions and its valid calls. Undefined if no key can stand for just this name. */

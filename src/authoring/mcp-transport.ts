@@ -3,8 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isObject, type JsonObject, tryParse } from '../json/json.ts';
 import { clip } from '../text/visible.ts';
-
-const MAX_BYTES = 32 * 1024 * 1024;
+import { MAX_BYTES } from './definitions.ts';
 
 /** One connection to an MCP server, used for one message at a time. */
 export interface Transport {

@@ -2,6 +2,9 @@ import type { Risk } from '../policy/policy.ts';
 import { mapOf } from '../schemas/keywords.ts';
 import type { Definition } from './definitions.ts';
 
+/** The mildest first. */
+export const RISKS: readonly Risk[] = ['read', 'reversible', 'irreversible'];
+
 const words = (text: string) => new Set(text.split(' '));
 
 const READS = words(

@@ -1,5 +1,5 @@
 import type { ApprovalOutcome } from '../admin/shapes.ts';
-import { describeDeadline, describeSpends, splitArguments } from '../admin/wording.ts';
+import { describeDeadline, describeSpends, fateOf, splitArguments } from '../admin/wording.ts';
 import type { Approval } from '../approvals/approval.ts';
 import type { Json } from '../json/json.ts';
 
@@ -25,8 +25,7 @@ function describeArgument([name, value]: [string, Json]): string[] {
   return [`${name}:`, ...value.split('\n').map((line) => `  | ${line}`)];
 }
 
-export function describeOutcome({ id, tool, state, verdict, by }: ApprovalOutcome): string {
-  const declined = verdict === 'hold' ? 'recalled' : 'declined';
-  const what = state === 'declined' ? declined : by ? 'approved' : 'dispatched';
-  return `${tool} (${id}) was ${what}${by ? ` by ${by}` : ''}.`;
+export function describeOutcome(outcome: ApprovalOutcome): string {
+  const { id, tool, by } = outcome;
+  return `${tool} (${id}) was ${fateOf(outcome)}${by ? ` by ${by}` : ''}.`;
 }

@@ -12,7 +12,7 @@ const POLL = 400;
 /** How long the keyboard must rest before the next call is shown: longer if the last one vanished from the prompt. */
 const REST = { answered: 500, withdrawn: 2000 };
 
-export interface Watch {
+interface Watch {
   client: AdminClient;
   list(): Promise<Approval[]>;
   by: string;

@@ -20,7 +20,7 @@ export function approvalsCommand(): Command {
     .description('show the calls that are waiting or held')
     .option('--tenant <name>', 'only this tenant')
     .option('-w, --watch', 'keep watching; in a terminal, ask [y/N] for each call')
-    .action((_, command) => list(command));
+    .action((_, command) => show(command));
   approvals.addHelpText('after', '\nTo be asked about each call as it comes: tollcall approvals --watch');
 
   const verbs = { approve: 'let a call go; a held one goes now', decline: 'refuse a call, or recall a held one' };
@@ -40,7 +40,7 @@ export function approvalsCommand(): Command {
   return approvals;
 }
 
-async function list(command: Command): Promise<void> {
+async function show(command: Command): Promise<void> {
   const [client, { tenant, watch, by, json }] = connect<Options>(command);
   const list = () => client.get<Approval[]>('/api/approvals', { tenant });
   // Also before watching, so that a wrong address or token fails at once.

@@ -3,7 +3,6 @@ import { path } from '../admin/links.ts';
 import type { TenantBudgets } from '../admin/shapes.ts';
 import { describeScope, formatUnits, parseUnits, UNITS_HINT } from '../admin/wording.ts';
 import type { BudgetUse, Scope } from '../controls/ledger.ts';
-import { visible } from '../text/visible.ts';
 import { type AdminClient, adminCommand, connect } from './admin-client.ts';
 import { report, table } from './output.ts';
 
@@ -27,7 +26,7 @@ export function budgetCommand(): Command {
     .description("set a limit that beats the policy's, on every replica at once")
     .action((name: string, text: string, _, command) => {
       const limit = parseUnits(text);
-      if (limit === undefined) throw new Error(`"${visible(text)}" is not a limit. ${UNITS_HINT}`);
+      if (limit === undefined) throw new Error(`"${text}" is not a limit. ${UNITS_HINT}`);
       return change(command, name, { method: 'PUT', body: { limit }, done: 'Limit set' });
     });
   budget

@@ -5,6 +5,7 @@ import type { Decision, Status } from '../admin/shapes.ts';
 import type { Definition } from '../authoring/definitions.ts';
 import type { Draft, Evidence } from '../authoring/draft.ts';
 import type { McpServer } from '../authoring/mcp.ts';
+import { RISKS } from '../authoring/risk.ts';
 import { VERSION } from '../server/version.ts';
 import { type AdminClient, AdminError, adminCommand, connect } from './admin-client.ts';
 import { parseTimeout } from './flags.ts';
@@ -73,15 +74,16 @@ async function init(words: string[], _: unknown, command: Command): Promise<void
 async function fromDefinitions(options: Options, words: string[], show: (status: string) => void): Promise<Evidence> {
   const { tools: files = [], mcp, timeout = 60_000 } = options;
   const { readToolsFile } = await import('../authoring/definitions.ts');
-  const definitions = (await Promise.all(files.map(readToolsFile))).flat();
+  const lists = await Promise.all(files.map(readToolsFile));
   const sources = files.map((file) => (file === '-' ? 'standard input' : basename(file)));
   if (mcp) {
     show('Asking the MCP server for its tools');
     const { listMcpTools } = await import('../authoring/mcp.ts');
-    definitions.push(...(await listMcpTools(mcpServer(options, words), { version: VERSION, timeout })));
+    lists.push(await listMcpTools(mcpServer(options, words), { version: VERSION, timeout }));
     // Its URL or command may hold a key.
     sources.push('an MCP server');
   }
+  const definitions = lists.flat();
   const source = sources.join(' and ');
   if (definitions.length === 0) throw new Error(`there are no tools in ${source}`);
   return { source, definitions, calls: [], warnings: [] };
@@ -138,7 +140,7 @@ async function fromTraffic(
 }
 
 function summary({ tools, budgets, calls, verified, warnings }: Draft, out: string | undefined): string[] {
-  const risks = ['read', 'reversible', 'irreversible'].flatMap((risk) => {
+  const risks = RISKS.flatMap((risk) => {
     const count = tools.filter((tool) => tool.risk === risk).length;
     return count > 0 ? `${count} ${risk}` : [];
   });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Decision } from '../admin/shapes.ts';
-import { describeSpends, explain } from '../admin/wording.ts';
+import { describeSpends, EVENTS, explain } from '../admin/wording.ts';
 import type { JournalFilter } from '../telemetry/journal.ts';
 import { clip } from '../text/visible.ts';
 import { type AdminClient, adminCommand, connect, patiently } from './admin-client.ts';
@@ -18,7 +18,7 @@ export function logCommand(): Command {
     .option('--run <name>', 'only this run')
     .option('--tool <name>', 'only this tool')
     .option('--verdict <verdict>', 'allow, hold, confirm, ask or deny')
-    .option('--event <event>', 'dispatched, refused, waiting, approved, declined or released')
+    .option('--event <event>', `one of ${EVENTS.join(', ')}`)
     .option('--reason <reason>', 'such as budget, schema or rule')
     .option('--approval <id>', 'only this approval')
     .option('-n, --limit <count>', 'how many of the latest to show', '50')

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Change, Replay, Skip } from '../authoring/replay.ts';
 import type { Judgement } from '../recordings/recording.ts';
+import { groupBy } from '../text/group-by.ts';
 import { clip } from '../text/visible.ts';
 import { adminCommand, connect } from './admin-client.ts';
 import { report } from './output.ts';
@@ -59,11 +60,7 @@ export function replayCommand(): Command {
 
 function describe({ changes, replayed, skipped }: Replay, examples: number): string[] {
   const spell = ({ verdict, reason, rule }: Judgement) => `${verdict} (${rule ?? reason})`;
-  const kinds = new Map<string, Change[]>();
-  for (const change of changes) {
-    const kind = `${change.tool}: ${spell(change.before)} -> ${spell(change.after)}`;
-    if (!kinds.get(kind)?.push(change)) kinds.set(kind, [change]);
-  }
+  const kinds = groupBy(changes, ({ tool, before, after }) => `${tool}: ${spell(before)} -> ${spell(after)}`);
   return [
     ...[...kinds]
       .sort(([, a], [, b]) => b.length - a.length)

@@ -3,6 +3,9 @@ import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { findToken, saveToken, stateDirectory } from '../../src/admin/token.ts';
 import { AdminClient } from '../../src/cli/admin-client.ts';
+import { startProxy } from '../support/proxy.ts';
+import { scoped } from '../support/rig.ts';
+import { startUpstream } from '../support/upstream.ts';
 import { adminApp, scratchFolder, TOKEN } from './app.ts';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -79,6 +82,12 @@ describe('a browser', () => {
     const answers = await Promise.all(paths.map((path) => send(`GET /assets/${path}`)));
     expect(answers.map(({ status }) => status)).toEqual([200, 404, 404]);
   });
+});
+
+it("keeps Ollama's password out of the status", async () => {
+  const { url } = await scoped(startUpstream());
+  const proxy = await scoped(startProxy({ upstream: url.replace('//', '//user:secret@') }));
+  expect((await proxy.admin('/api/status')).body.upstream.url).toBe(url);
 });
 
 it('refuses a large or deeply nested body', async () => {

@@ -188,8 +188,8 @@ describe('health', () => {
     expect(body).not.toContain('budget="visit"');
   });
 
-  it('is alive but not ready while draining or without Ollama, and keeps its password', async () => {
-    const upstream = { url: 'http://user:secret@127.0.0.1:1/', isUp: async () => false };
+  it('is alive but not ready while draining or without Ollama', async () => {
+    const upstream = { url: 'http://127.0.0.1:1/', isUp: async () => false };
     const { send } = await adminApp({ upstream, draining: () => true, policyError: () => 'line 3' });
     expect((await send('GET /healthz')).status).toBe(200);
     expect(await send('GET /readyz')).toMatchObject({

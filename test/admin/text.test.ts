@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it, vi } from 'vitest';
 import { diffLines } from '../../src/admin/diff.ts';
-import { formatSpan, parseUnits, splitArguments } from '../../src/admin/wording.ts';
+import { formatSpan, formatUnits, parseUnits, splitArguments } from '../../src/admin/wording.ts';
 import { printJson } from '../../src/cli/output.ts';
 import { visible } from '../../src/text/visible.ts';
 
@@ -47,6 +47,16 @@ it('prints JSON that is inert and parses to the same value', () => {
 it('reads plain numbers only', () => {
   expect(['0', ' 10.30 '].map(parseUnits)).toEqual([0, 10.3]);
   for (const text of ['', '1,000', '$50', '-1', '1e3', '0x10', '0.0000001']) expect(parseUnits(text)).toBeUndefined();
+});
+
+it('writes amounts as Intl does', () => {
+  const { format } = new Intl.NumberFormat('en-US', { maximumFractionDigits: 6 });
+  const amount = fc.bigInt(0n, 8n * 10n ** 15n).map((millionths) => Number(millionths) / 1e6);
+  const property = fc.property(amount, amount, (a, b) => {
+    expect([a, Math.floor(b)].map(formatUnits)).toEqual([a, Math.floor(b)].map(format));
+  });
+  fc.assert(property, { seed: 1, numRuns: 2000 });
+  expect(formatUnits(0.1 + 0.2)).toBe('0.3');
 });
 
 it('counts down in the two largest parts', () => {

@@ -1,4 +1,5 @@
 import { parseLinks } from '../links.ts';
+import { sentence } from '../wording.ts';
 
 const TOKEN = 'tollcall-token';
 
@@ -23,14 +24,8 @@ export async function api<T>(method: string, target: string, body?: object, bear
   return (await request<T>(method, target, body, bearer)).value;
 }
 
-export interface Page<T> {
-  items: T[];
-  next?: string;
-  prev?: string;
-}
-
 /** One page of a list, and the targets in its Link header. */
-export async function page<T>(target: string): Promise<Page<T>> {
+export async function page<T>(target: string): Promise<{ items: T[]; next?: string; prev?: string }> {
   const { value, headers } = await request<T[]>('GET', target);
   return { items: value, ...parseLinks(headers.get('link')) };
 }
@@ -40,9 +35,9 @@ export function query(values: Record<string, string | undefined>): string {
   return `?${new URLSearchParams(Object.entries(values).filter((entry): entry is [string, string] => !!entry[1]))}`;
 }
 
+/** An error's message as a sentence. */
 export function messageOf(error: unknown): string {
-  const { message } = error as Error;
-  return `${message.charAt(0).toUpperCase()}${message.slice(1)}`;
+  return sentence((error as Error).message);
 }
 
 async function request<T>(method: string, target: string, body?: object, bearer = token.get() ?? '') {

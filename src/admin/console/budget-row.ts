@@ -89,7 +89,7 @@ export class BudgetRow {
       this.#changed(await api<BudgetUse>(method, this.#target + suffix, body));
       this.#close();
     } catch (error) {
-      setText(this.#error, `${messageOf(error)}.`);
+      setText(this.#error, messageOf(error));
     }
   }
 }

@@ -2,7 +2,15 @@ import type { Approval } from '../../approvals/approval.ts';
 import type { BudgetUse } from '../../controls/ledger.ts';
 import { path } from '../links.ts';
 import type { ApprovalOutcome } from '../shapes.ts';
-import { describeDeadline, describeScope, describeSpends, formatUnits, splitArguments } from '../wording.ts';
+import {
+  describeDeadline,
+  describeScope,
+  describeSpends,
+  fateOf,
+  formatUnits,
+  sentence,
+  splitArguments,
+} from '../wording.ts';
 import { ApiError, api, messageOf, query } from './api.ts';
 import { Bar } from './bar.ts';
 import { button, h, multiline, setText, whenChanged } from './dom.ts';
@@ -89,11 +97,11 @@ export class Call {
       const target = path`/api/approvals/${this.approval.id}/${approve ? 'approve' : 'decline'}`;
       const outcome = await api<ApprovalOutcome>('POST', target, { by: operatorName(), note: this.note.value });
       this.decidedAt = Date.now();
-      this.#settle(`${pastTense(outcome)}.`, approve ? 'approved' : 'declined');
+      this.#settle(sentence(fateOf(outcome)), approve ? 'approved' : 'declined');
     } catch (error) {
       const late = error instanceof ApiError && [404, 409].includes(error.status);
-      if (late) this.#settle(`Your answer came too late. ${messageOf(error)}.`);
-      else this.#say(`${messageOf(error)}. Your answer was not confirmed.`, 'declined');
+      if (late) this.#settle(`Your answer came too late. ${messageOf(error)}`);
+      else this.#say(`${messageOf(error)} Your answer was not confirmed.`, 'declined');
     } finally {
       this.#sending = false;
       this.#enable();
@@ -105,7 +113,7 @@ export class Call {
     if (this.outcome || this.#sending) return;
     this.#settle('This call no longer waits.');
     const outcome = await api<ApprovalOutcome>('GET', path`/api/approvals/${this.approval.id}`).catch(() => undefined);
-    if (outcome) this.#settle(`${pastTense(outcome)}${outcome.by ? ` by ${outcome.by}` : ''}.`);
+    if (outcome) this.#settle(sentence(`${fateOf(outcome)}${outcome.by ? ` by ${outcome.by}` : ''}`));
   }
 
   get #decidable(): boolean {
@@ -147,11 +155,6 @@ function decisionButton(label: string, key: string, tone: string, onclick: () =>
   const element = Object.assign(button(label, onclick, tone), { ariaKeyShortcuts: `Shift+${key}` });
   element.append(h('kbd', { ariaHidden: 'true' }, `⇧${key}`));
   return element;
-}
-
-function pastTense({ state, verdict, by }: ApprovalOutcome): string {
-  if (state === 'declined') return verdict === 'hold' ? 'Recalled' : 'Declined';
-  return by ? 'Approved' : 'Dispatched';
 }
 
 function describe(approval: Approval): (HTMLElement | false)[] {

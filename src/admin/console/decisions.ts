@@ -1,6 +1,5 @@
-import type { JournalEvent } from '../../telemetry/journal.ts';
 import type { Decision } from '../shapes.ts';
-import { REASONS } from '../wording.ts';
+import { EVENTS, REASONS } from '../wording.ts';
 import { messageOf } from './api.ts';
 import { decisionRow } from './decision-row.ts';
 import { arrange, button, emptyState, fill, h, setText, toast } from './dom.ts';
@@ -12,7 +11,6 @@ import type { View } from './view.ts';
 const SIZE = 100;
 /** The feed holds still for this long after the pointer has moved over it. */
 const STILL = 3000;
-const EVENTS: JournalEvent[] = ['dispatched', 'refused', 'waiting', 'approved', 'declined', 'released'];
 
 /** The live feed, and the timeline of the run that a decision belongs to. */
 export class DecisionsView implements View {
@@ -82,7 +80,7 @@ export class DecisionsView implements View {
   #read(reading: Promise<void>): void {
     reading.then(
       () => this.#draw(),
-      (error) => toast(`${messageOf(error)}.`),
+      (error) => toast(messageOf(error)),
     );
   }
 
@@ -133,7 +131,7 @@ export class DecisionsView implements View {
     this.#panel.hidden = false;
     timeline.refresh().then(
       () => timeline.element.querySelector('[open]')?.scrollIntoView({ block: 'nearest' }),
-      (error) => toast(`${messageOf(error)}.`),
+      (error) => toast(messageOf(error)),
     );
   }
 
@@ -156,7 +154,7 @@ function field(label: string, suggestions: string): HTMLInputElement {
   return input;
 }
 
-function choice(label: string, values: string[]): HTMLSelectElement {
+function choice(label: string, values: readonly string[]): HTMLSelectElement {
   const any = h('option', { value: '' }, `Any ${label.toLowerCase()}`);
   return h('select', { ariaLabel: label }, any, ...values.map((value) => h('option', { value }, value)));
 }

@@ -33,7 +33,7 @@ export function setUpPauses(): (pauses: Pause[]) => void {
     const resume = () =>
       api<Resumed>('DELETE', `/api/pauses${query({ ...pause })}`).then(
         ({ pauses }) => show(pauses),
-        (error) => toast(`Not resumed. ${messageOf(error)}.`),
+        (error) => toast(`Not resumed. ${messageOf(error)}`),
       );
     const label = within.length > 1 ? `Resume, lifting ${within.length} pauses` : 'Resume';
     return h('p', 'notice warn', h('b', '', 'Paused:'), h('span', '', describePause(pause)), button(label, resume));
@@ -48,7 +48,7 @@ export function setUpPauses(): (pauses: Pause[]) => void {
       show(await api<Pause[]>('POST', '/api/pauses', { tenant: field('pause-tenant'), tool: field('pause-tool') }));
       dialog.close();
     } catch (error) {
-      setText(byId('pause-error'), `${messageOf(error)}.`);
+      setText(byId('pause-error'), messageOf(error));
     }
   };
   return show;

@@ -21,7 +21,7 @@ export function setUpSignIn(signedIn: () => void): void {
       input.value = '';
       signedIn();
     } catch (error) {
-      setText(byId('sign-in-error'), `${messageOf(error)}.`);
+      setText(byId('sign-in-error'), messageOf(error));
       input.select();
     }
   });

@@ -36,7 +36,7 @@ export class StatusBar {
 
   disconnected(why: string): void {
     this.#light('Disconnected', true);
-    this.#showNotices([['bad', `${why}.`, 'What you see may be out of date. Trying again every second.']]);
+    this.#showNotices([['bad', why, 'What you see may be out of date. Trying again every second.']]);
   }
 
   #light(text: string, stale: boolean): void {
