@@ -5,7 +5,8 @@ import type { Context } from 'hono';
 const DIST = new URL('../../dist/', import.meta.url);
 
 /** The console's own files, and the modules that it shares with the CLI. */
-const SERVED = /^(admin\/console\/[a-z-]+\.(html|css|js|svg)|admin\/(diff|links|wording)\.js|text\/visible\.js)$/;
+const SERVED =
+  /^(admin\/console\/[a-z-]+\.(html|css|js|svg)|admin\/(diff|links|wording)\.js|controls\/pause\.js|text\/(glob|visible)\.js)$/;
 
 const TYPES: Record<string, string> = {
   html: 'text/html; charset=utf-8',

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Approval } from '../approvals/approval.ts';
-import type { KeyInfo, Pause } from '../controls/controls.ts';
+import type { KeyInfo } from '../controls/controls.ts';
 import type { BudgetUse } from '../controls/ledger.ts';
+import type { Pause } from '../controls/pause.ts';
 import type { Reason } from '../gate/decision.ts';
 import type { Json, JsonObject } from '../json/json.ts';
 import type { JournalRecord } from '../telemetry/journal.ts';

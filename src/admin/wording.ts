@@ -1,7 +1,7 @@
 // The words that the console and the CLI share. The browser loads this file, so it imports only its like.
 import type { Approval } from '../approvals/approval.ts';
-import type { Pause } from '../controls/controls.ts';
 import type { BudgetUse } from '../controls/ledger.ts';
+import type { Pause } from '../controls/pause.ts';
 import type { Reason } from '../gate/decision.ts';
 import type { Json } from '../json/json.ts';
 import { type DiffLine, diffLines } from './diff.ts';

@@ -1,4 +1,4 @@
-import { type Spends, toUnits } from '../budgets/amount.ts';
+import { inUnits } from '../budgets/amount.ts';
 import type { Message } from '../conversation/conversation.ts';
 import { decide } from '../gate/decide.ts';
 import type { Decision, Ruling, Situation } from '../gate/decision.ts';
@@ -61,10 +61,6 @@ function messagesOf({ system, user, assistant, call, args = {}, result }: Scenar
 function actualOf(decision: Decision): Actual {
   const { verdict, reason, rule, message, cause } = decision.observed ?? decision;
   return { verdict, reason, rule, message, cause, spends: inUnits(decision.spends) };
-}
-
-function inUnits(spends: Spends): Record<string, number> {
-  return Object.fromEntries([...spends].map(([unit, amount]) => [unit, toUnits(amount)]));
 }
 
 function judgeInput(policy: Policy, history: Message[], content: string): Actual {

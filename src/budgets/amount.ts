@@ -24,3 +24,9 @@ export function toAmount(units: unknown): Amount | undefined {
 export function toUnits(amount: Amount): number {
   return amount / ONE;
 }
+
+export function inUnits(spends: Spends): Record<string, number> {
+  const units: Record<string, number> = {};
+  for (const [unit, amount] of spends) units[unit] = toUnits(amount);
+  return units;
+}

@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
 import type { Resumed } from '../admin/shapes.ts';
 import { describePause } from '../admin/wording.ts';
-import type { Pause } from '../controls/controls.ts';
-import { matchesGlob } from '../text/glob.ts';
+import { covers, type Pause } from '../controls/pause.ts';
 import { adminCommand, connect } from './admin-client.ts';
 import { print, report } from './output.ts';
 
@@ -29,9 +28,7 @@ export function resumeCommand(): Command {
         ...inForce('Still paused', pauses),
       ]);
       // What was asked for has not happened while a wider pause covers all of it.
-      const covers = (pause: Pause) =>
-        (pause.tenant ?? tenant) === tenant && matchesGlob(pause.tool ?? '*', tool ?? '*');
-      if (!pauses.some(covers)) return;
+      if (!pauses.some((pause) => covers(pause, { tenant, tool }))) return;
       print(['tollcall: a wider pause still covers this; resume that one'], process.stderr);
       process.exitCode = 1;
     },

@@ -2,18 +2,12 @@ import type { Amount } from '../budgets/amount.ts';
 import { commitInTime } from '../store/commit.ts';
 import { type Field, type Fields, type Read, type Store, StoreError, type Transaction } from '../store/store.ts';
 import { digest } from '../text/digest.ts';
-import { matchesGlob } from '../text/glob.ts';
 import { randomId } from '../text/id.ts';
+import { covers, type Pause } from './pause.ts';
 
 /** The version of everything in the store. */
 const FORMAT = '1';
 const KEY = 'controls';
-
-/** With neither field, everything is paused. `tool` may be a glob. */
-export interface Pause {
-  tenant?: string;
-  tool?: string;
-}
 
 export interface KeyInfo {
   id: string;
@@ -47,7 +41,7 @@ export class ControlState {
   }
 
   isPaused(tenant: string, tool: string): boolean {
-    return this.pauses.some((pause) => (pause.tenant ?? tenant) === tenant && matchesGlob(pause.tool ?? '*', tool));
+    return this.pauses.some((pause) => covers(pause, { tenant, tool }));
   }
 
   limit(tenant: string, budget: string): Amount | undefined {
@@ -101,9 +95,7 @@ export class Controls {
 
   /** Lifts every pause within the scope, so that no scope lifts all. Answers those that it lifted. */
   async resume(scope: Pause): Promise<Pause[]> {
-    const lifted = (await this.refresh()).pauses.filter(
-      (pause) => (scope.tenant ?? pause.tenant) === pause.tenant && (scope.tool ?? pause.tool) === pause.tool,
-    );
+    const lifted = (await this.refresh()).pauses.filter((pause) => covers(scope, pause));
     await this.#change(lifted.map((pause) => [KEY, pauseField(pause), null]));
     return lifted;
   }

@@ -2,6 +2,7 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createAdaptorServer } from '@hono/node-server';
+import { listenerUrl } from '../admin/address.ts';
 import { createAdminApp } from '../admin/app.ts';
 import { saveToken } from '../admin/token.ts';
 import { Approvals } from '../approvals/approvals.ts';
@@ -170,8 +171,7 @@ function listen(server: Server, host: string, port: number, flag: string): Promi
       );
     });
     server.listen({ host, port, backlog: 4096 }, () => {
-      const shown = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host.includes(':') ? `[${host}]` : host;
-      resolve(`http://${shown}:${(server.address() as AddressInfo).port}`);
+      resolve(listenerUrl(host, (server.address() as AddressInfo).port)?.origin ?? host);
     });
   });
 }

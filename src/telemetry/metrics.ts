@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import { clip, visible } from '../text/visible.ts';
 
@@ -63,7 +64,7 @@ export function createMetrics() {
     contentType: registry.contentType,
 
     /** The exposition. `state` is absent if the store did not answer. */
-    render(state: SharedState | undefined): Promise<string> {
+    async render(state: SharedState | undefined): Promise<string> {
       for (const metric of Object.values(shared)) metric.reset();
       storeUp.set(state ? 1 : 0);
       if (state) pauses.set(state.pauses);
@@ -77,7 +78,13 @@ export function createMetrics() {
         shared.waiting.inc({ tenant, verdict });
         if (verdict === 'ask') shared.oldest.set({ tenant }, waitedSeconds);
       }
-      return registry.metrics();
+      // With many tenants the whole takes a tenth of a second, which streams should not wait for.
+      let text = '';
+      for (const { name } of registry.getMetricsAsArray()) {
+        text += `${await registry.getSingleMetricAsString(name)}\n\n`;
+        await nextTurn();
+      }
+      return text;
     },
   };
 }

@@ -150,6 +150,12 @@ describe('pauses and keys', () => {
     });
   });
 
+  it('lifts the pauses that a glob takes in', async () => {
+    const { send } = await adminApp();
+    for (const tool of ['getOrder', 'getUser*', '*Order']) await send('POST /api/pauses', { tool });
+    expect((await send('DELETE /api/pauses?tool=get*')).body.pauses).toEqual([{ tool: '*Order' }]);
+  });
+
   it('never takes a slip for "everything"', async () => {
     const { send } = await adminApp();
     await send('POST /api/pauses', { tenant: 'acme' });

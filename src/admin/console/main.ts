@@ -1,5 +1,5 @@
 import type { Approval } from '../../approvals/approval.ts';
-import type { Pause } from '../../controls/controls.ts';
+import type { Pause } from '../../controls/pause.ts';
 import type { Status } from '../shapes.ts';
 import { ApiError, api, messageOf, token } from './api.ts';
 import { BudgetsView } from './budgets.ts';

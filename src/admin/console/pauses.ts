@@ -1,4 +1,4 @@
-import type { Pause } from '../../controls/controls.ts';
+import { covers, type Pause } from '../../controls/pause.ts';
 import type { Resumed } from '../shapes.ts';
 import { describePause } from '../wording.ts';
 import { api, messageOf, query } from './api.ts';
@@ -27,9 +27,7 @@ export function setUpPauses(): (pauses: Pause[]) => void {
   const show = whenChanged<Pause[]>(byId('pauses'), (pauses) => pauses.map((pause) => banner(pause, pauses)));
 
   function banner(pause: Pause, all: Pause[]): HTMLElement {
-    const within = all.filter(
-      ({ tenant, tool }) => (pause.tenant ?? tenant) === tenant && (pause.tool ?? tool) === tool,
-    );
+    const within = all.filter((other) => covers(pause, other));
     const resume = () =>
       api<Resumed>('DELETE', `/api/pauses${query({ ...pause })}`).then(
         ({ pauses }) => show(pauses),

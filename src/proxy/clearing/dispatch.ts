@@ -1,4 +1,4 @@
-import { ONE, type Spends, toUnits } from '../../budgets/amount.ts';
+import { inUnits, ONE, type Spends, toUnits } from '../../budgets/amount.ts';
 import { describeShortfall, type Receipt, type Reservation, type Shortfall } from '../../budgets/meters.ts';
 import type { DispatchedCall } from '../../conversation/reply.ts';
 import { seal } from '../../conversation/seal.ts';
@@ -9,7 +9,7 @@ import { callId, newReplyId } from '../../sessions/ids.ts';
 import { merge, type Transaction } from '../../store/store.ts';
 import type { Exchange } from '../exchange/exchange.ts';
 import type { Proposal } from '../exchange/proposal.ts';
-import { cluesOf, count, entryFor, inUnits, toolLabel } from '../exchange/record.ts';
+import { cluesOf, count, entryFor, toolLabel } from '../exchange/record.ts';
 
 /** A decision as it stands after any wait. */
 export interface Cleared extends Decision {

@@ -1,5 +1,6 @@
 import type { Approval } from '../../approvals/approval.ts';
 import { notify } from '../../approvals/notify.ts';
+import { inUnits } from '../../budgets/amount.ts';
 import { runStart } from '../../conversation/conversation.ts';
 import type { Decision } from '../../gate/decision.ts';
 import { merge, type Transaction } from '../../store/store.ts';
@@ -7,7 +8,7 @@ import { randomId } from '../../text/id.ts';
 import { maskSecrets } from '../../text/secrets.ts';
 import { clip } from '../../text/visible.ts';
 import type { Exchange } from '../exchange/exchange.ts';
-import { count, entryFor, inUnits } from '../exchange/record.ts';
+import { count, entryFor } from '../exchange/record.ts';
 import type { Standing } from './standing.ts';
 
 /** How long past its time a held call is kept for the retry of a request whose replica died. */

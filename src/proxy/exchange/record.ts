@@ -1,4 +1,3 @@
-import { type Spends, toUnits } from '../../budgets/amount.ts';
 import type { Decision, ProposedCall, Ruling } from '../../gate/decision.ts';
 import { provenanceOf } from '../../recordings/provenance.ts';
 import { turnsOfRun } from '../../sessions/memory.ts';
@@ -52,12 +51,6 @@ export function cluesOf(exchange: Exchange, call: ProposedCall): Clues | undefin
   if (policy.tool(call.name)) return undefined;
   const inherited = session.isNew ? turnsOfRun(messages, history).flat().length : 0;
   return { provenance: provenanceOf(call, () => exchange.situation(true)), inherited: inherited || undefined };
-}
-
-export function inUnits(spends: Spends): Record<string, number> {
-  const units: Record<string, number> = {};
-  for (const [unit, amount] of spends) units[unit] = toUnits(amount);
-  return units;
 }
 
 /** A name in the policy is its own label. One that only the request knows takes one of a bounded number. */
