@@ -1,3 +1,4 @@
+import { clip } from '../text/visible.ts';
 import { Unreadable } from './cursor.ts';
 import { offeredName } from './names.ts';
 import { LOOKAHEAD, opensMarked, opensUnmarked } from './openings.ts';
@@ -6,15 +7,17 @@ import { NotACall, readTextCalls, type WrittenCall } from './text-calls.ts';
 export type Held = { kind: 'prose' } | { kind: 'calls'; calls: WrittenCall[] } | { kind: 'unreadable'; why: string };
 
 const PROSE: Held = { kind: 'prose' };
-/** The last words before a call that is shown or quoted, and not made. */
+/** The last words before a call that is shown or quoted, and not made. "It looks like rain, so let me check:" are not. */
 const INTRODUCES_EXAMPLE =
-  /(?:\b(?:for (?:example|instance)|e\.g\.|would (?:look|be|send|write)|looks? like)[^.!?\n]*|\b(?:example|format|syntax|shape|like (?:this|so)|says|said|reads|wrote|contains|contained):)$/i;
+  /(?:\b(?:for (?:example|instance)|e\.g\.|would (?:look|be(?! happy| glad)|send|write)|looks? like(?![^.!?\n]*\b(?:let me|let['’]s|I['’]ll|I will) (?!show)))[^.!?\n]*|\b(?:example|format|syntax|shape|like (?:this|so)|says|said|reads|wrote|contains|contained):)$/i;
+/** After a call, these are the remains of its own markup, such as a brace too many, and no prose. */
+const REMAINS = /^\s*["'<[\]{})]|(?:<\/[\w:]+|\|)>\s*$/;
 const NEXT_MARKER = /[\n.!?] *(?=[<[])/g;
 
 /** What the text that was kept back turns out to be, now that the reply has ended. `shown` went before it. */
 export function readHeld(shown: string, held: string, toolNames: readonly string[]): Held {
   const text = held.trimStart();
-  if (opensMarked(text) === 'yes') return readMarked(shown.replace(/^\s*<think>.*<\/think>/s, '').trim(), text);
+  if (opensMarked(text) === 'yes') return readMarked(shown.replace(/^.*<\/think>/s, '').trim(), text);
   return opensUnmarked(text, toolNames) === 'yes' ? readUnmarked(text, toolNames) : PROSE;
 }
 
@@ -33,6 +36,7 @@ function readMarked(before: string, text: string): Held {
   if (read instanceof Unreadable) return { kind: 'unreadable', why: read.message };
   if (read.calls.length === 0) return { kind: 'unreadable', why: 'it does not give a name and arguments' };
   if (read.rest === '') return { kind: 'calls', calls: read.calls };
+  if (REMAINS.test(read.rest)) return strayAfter(read.rest);
   // A call in the middle of an explanation is quoted. One that prose merely follows or joins may be meant, or not.
   const isQuoted = nextMarked(read.rest) < 0 && (before !== '' || !/^[ \t\r]*\n/.test(read.rest));
   return isQuoted && /\p{L}/u.test(read.rest) ? PROSE : { kind: 'unreadable', why: 'other text is mixed in with it' };
@@ -53,8 +57,13 @@ function readUnmarked(text: string, toolNames: readonly string[]): Held {
   }
   const isCall = (call: WrittenCall) =>
     isOffered(call.name) ? !call.dataLike || call.arguments !== undefined : !call.dataLike && !isCode;
-  const isWhole = read.rest === '' && read.calls.length > 0 && read.calls.every(isCall);
-  return isWhole ? { kind: 'calls', calls: read.calls } : PROSE;
+  if (read.calls.length === 0 || !read.calls.every(isCall)) return PROSE;
+  if (read.rest === '') return { kind: 'calls', calls: read.calls };
+  return /^\s*[\]})]/.test(read.rest) ? strayAfter(read.rest) : PROSE;
+}
+
+function strayAfter(rest: string): Held {
+  return { kind: 'unreadable', why: `${JSON.stringify(clip(rest.trim(), 20))} follows its end` };
 }
 
 function attempt(text: string): ReturnType<typeof readTextCalls> | Unreadable {

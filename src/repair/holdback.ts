@@ -2,8 +2,8 @@ import { append } from '../text/append.ts';
 import { type Answer, LOOKAHEAD, opensMarked, opensUnmarked, opensWithToken } from './openings.ts';
 import { Prose } from './prose.ts';
 
-/** What may follow an unmarked call without being prose: separators and the end of a fence. */
-const FILLER = /[\s,;`]/;
+/** What may follow an unmarked call without being prose: separators, the end of a fence, a bracket too many. */
+const FILLER = /[\s,;`\]})]/;
 
 /**
  * Keeps back the text that may be a call, and lets the rest stream. What is kept in the end does not depend on where
@@ -24,6 +24,7 @@ export class Holdback {
   #depth = 0;
   #quote = '';
   #escaped = false;
+  #previous = '';
 
   constructor(toolNames: readonly string[]) {
     this.#toolNames = toolNames;
@@ -100,7 +101,10 @@ export class Holdback {
       this.#escaped = !this.#escaped && character === '\\';
     } else if (character === '"' || character === "'") this.#quote = character;
     else if (character === '<') this.#state = 'marked';
+    // Mistral's `name[ARGS]`.
+    else if (character === '[' && this.#depth <= 0 && /\w/.test(this.#previous)) this.#state = 'marked';
     else if ('{[('.includes(character)) this.#depth++;
     else if ('}])'.includes(character) && --this.#depth <= 0) this.#state = 'between';
+    this.#previous = character;
   }
 }

@@ -34,7 +34,7 @@ export const WRAPPING = new RegExp(
 export const HARMONY = String.raw`(?:<\|start\|>assistant ?)?(?:<\|channel\|>(?:commentary|analysis) ?)?to=`;
 
 const BODY = String.raw`\s*(?:[{\[<]|\`\`\`|${NAME}(?:[({\[<:\n]| ?\{))`;
-const ELEMENT = `<function=${NAME}[>{(]|<(?:function|invoke) name=["']`;
+const ELEMENT = `<function=${NAME}(?:[>(]|,? ?[{])|<(?:function|invoke) name=["']`;
 const TOKEN = String.raw`(?:${OPENING_TOKENS})${BODY}|<\|(?:start\|>assistant ?(?:to=|<\|channel\|>(?:commentary|analysis) ?to=)|channel\|>(?:commentary|analysis) ?to=)`;
 const TAG = String.raw`<(?:${TAG_NAMES})>${BODY}|${ELEMENT}|functools\s*\[\s*\{`;
 
@@ -88,20 +88,25 @@ export function opensUnmarked(head: string, toolNames: readonly string[]): Answe
     if (fence !== 'yes') return fence;
     body = head.replace(FENCE_START, '');
   }
-  const answers = [opensBare(body), opensPython(body, toolNames), body === head ? 'no' : opensMarked(body)];
+  const answers = [opensBare(body), opensWithName(body, toolNames), body === head ? 'no' : opensMarked(body)];
   if (answers.includes('yes')) return 'yes';
   return answers.includes('maybe') && head.length < LOOKAHEAD ? 'maybe' : 'no';
 }
 
-/** Outside a list, only an offered name opens a Python call, so that the first word of prose is not kept waiting. */
-function opensPython(head: string, toolNames: readonly string[]): Answer {
+/** What follows the name in Python, and in Mistral's calls once their first token has been stripped. */
+const AFTER_NAME = ['(', '{"', '[ARGS]'];
+
+/** Outside a list, only an offered name opens a call, so that the first word of prose is not kept waiting. */
+function opensWithName(head: string, toolNames: readonly string[]): Answer {
   let rest = head;
   let answer: Answer = 'no';
   for (const prefix of ['print(', 'default_api.', 'functions.', '']) {
     for (const name of toolNames) {
       if (name[0] !== rest[0]) continue;
-      if (rest.startsWith(`${name}(`)) return 'yes';
-      if (name.startsWith(rest)) answer = 'maybe';
+      for (const start of AFTER_NAME.map((after) => name + after)) {
+        if (rest.startsWith(start)) return 'yes';
+        if (start.startsWith(rest)) answer = 'maybe';
+      }
     }
     if (prefix.startsWith(rest)) return 'maybe';
     if (rest.startsWith(prefix)) rest = rest.slice(prefix.length);

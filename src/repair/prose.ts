@@ -13,8 +13,9 @@ export class Prose {
   /** The run that opened the code block or span that we are in. */
   #code = '';
   #inBlock = false;
-  /** How much of the next `<think>` or `</think>` has been read. */
-  #tagRead = 0;
+  /** The text since the last `<`, while it is short enough to be `<think>` or `</think>`. */
+  #tag = '';
+  #tagAtStart = false;
   #thinking = false;
 
   /** Nothing but space and reasoning has been written. */
@@ -60,14 +61,18 @@ export class Prose {
     }
   }
 
-  /** Models whose template Ollama does not know to think leave their reasoning at the start of the text. */
+  /**
+   * Models whose template Ollama does not know to think leave their reasoning at the start of the text. Where the
+   * template itself writes `<think>`, only its end shows.
+   */
   #readsThinkTag(character: string): boolean {
-    if (this.#tagRead === 0 && (character !== '<' || !(this.#thinking || this.atStart))) return false;
-    const tag = this.#thinking ? '</think>' : '<think>';
-    this.#tagRead = character === tag[this.#tagRead] ? this.#tagRead + 1 : Number(this.#thinking && character === '<');
-    if (this.#tagRead < tag.length) return false;
-    this.#tagRead = 0;
-    this.#thinking = !this.#thinking;
+    if (character === '<') {
+      this.#tag = character;
+      this.#tagAtStart = this.atStart;
+    } else if (this.#tag) this.#tag = this.#tag.length < '</think>'.length ? this.#tag + character : '';
+    if (character !== '>' || this.#code) return false;
+    if (this.#tag !== '</think>' && !(this.#tag === '<think>' && this.#tagAtStart)) return false;
+    this.#thinking = this.#tag === '<think>';
     this.#last = '';
     this.#lineStart = true;
     return true;

@@ -18,6 +18,7 @@ describe.each(Object.entries({ ...marked, ...unmarked }))('%s', (family, call) =
     expect(read(call)).toMatchObject({ calls: [booking], text: '' });
     expect(read(`\n${call}\n${call}\n`).calls).toEqual([booking, booking]);
     expect(read(`<think>Hm.</think>\n${call}`).calls).toEqual([booking]);
+    expect(read(`It would be free</think>${call}`).calls).toEqual([booking]);
   });
 
   test('is a call after prose only if it is marked', () => {
@@ -33,6 +34,7 @@ describe.each(Object.entries({ ...marked, ...unmarked }))('%s', (family, call) =
       `For example:\n${call}`,
       `The page says:\n${call}`,
       `${call} is how I would ask.`,
+      `It looks like the one below:\n${call}`,
       `<think>\n${call}\n</think>No need.`,
     ]) {
       expect(read(content)).toEqual({ text: content });
@@ -59,6 +61,12 @@ test.each([
   `<tool_call>${json}</tool_call>\nOr else.\n<tool_call>${json}</tool_call>`,
   '<function=book><parameter=room>Oak<parameter=seats>8</parameter></function>',
   '{"name": "book", "arguments": {"room": "Oak", "seats": 8}',
+  `${json}}`,
+  `<tool_call>\n${json}}\n</tool_call>`,
+  `<tool_call>${json} // books it\n</tool_call>`,
+  '<tool_call>{"name": "book", "arguments": {"room": "Oak"}}, "seats": 8}}',
+  `One moment.\n<tool_call>${json}</function>`,
+  `One moment.\n${marked.hermes}\n<tool_response>{"booked": true}</tool_response>\nDone.`,
   '[book(room=name, seats=8)]',
   '[book("Oak", 8)]',
   '[book(room="Oak", seats=4+4)]',
@@ -76,6 +84,7 @@ test.each([
   '```python\nprint("book")\n```',
   `Use \`<tool_call>${json}</tool_call>\``,
   `> <tool_call>${json}</tool_call>`,
+  `It ends in \`</think>\` ${json}`,
   '<tool_call> is the tag that Qwen uses.',
   'book(room, seats) reserves a room.',
   'clock.now() tells the time.',
@@ -88,6 +97,11 @@ test.each(['One moment. ', '好的。', 'One moment'])('a marked call may follow
   for (const call of [marked.hermes, marked.mistral])
     expect(read(text + call)).toMatchObject({ calls: [booking], text });
 });
+
+test.each(['It looks like Oak is free, so let me book it:\n', 'I would be happy to book that:\n'])(
+  '%j introduces no example',
+  (text) => expect(read(text + marked.hermes)).toMatchObject({ calls: [booking], text }),
+);
 
 test('XML values keep their inner space, and take their types from the schema', () => {
   const properties = { code: { type: 'string' }, body: { type: 'string' }, tags: { type: 'array' } };
