@@ -21,3 +21,15 @@ export function formatTest(name: string): ((value: string | number) => boolean) 
     return validate instanceof RegExp ? `${value}`.search(validate) >= 0 : validate(value);
   };
 }
+
+/** For the formats whose name does not tell a model what is missing, which is most often the time zone. */
+const EXAMPLES = new Map([
+  ['date-time', '2030-01-31T09:00:00Z'],
+  ['time', '09:00:00Z'],
+  ['date', '2030-01-31'],
+  ['duration', 'PT1H30M'],
+]);
+
+export function formatWords(name: string): string {
+  return EXAMPLES.has(name) ? `${name} (as in ${EXAMPLES.get(name)})` : name;
+}

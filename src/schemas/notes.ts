@@ -12,7 +12,9 @@ export { forOllama } from './for-ollama.ts';
 /** Notes take room in the model's context. What does not fit is still enforced, and explained in a refusal. */
 const MAX_NOTE = 1000;
 const MAX_PER_TOOL = 6000;
-const MAX_INLINED_SCHEMAS = 2000;
+/** Characters of schema that may be copied for one tool's notes. References can multiply a schema without end. */
+const MAX_INLINED = 200_000;
+const INLINING_COST = 50;
 
 /** Constraints that Ollama drops and that have no short wording. They are shown as JSON. */
 const STRUCTURAL = new Set([
@@ -115,20 +117,33 @@ class NoteWriter {
 
   /** `schema` with its references replaced by their targets. One that recurs stays a reference. */
   #inline(root: JsonObject, schema: Json, open: Json[], only?: Set<string>): Json {
+    if (this.#inlined > MAX_INLINED) return {};
+    if (!isObject(schema) && !Array.isArray(schema)) return this.#copy(schema);
+    this.#inlined += INLINING_COST;
     if (Array.isArray(schema)) return schema.map((each) => this.#inline(root, each, open));
-    if (!isObject(schema)) return schema;
-    if (++this.#inlined > MAX_INLINED_SCHEMAS) return {};
     const target = referencesOf(root).target(schema);
     const follows = target !== undefined && !open.includes(target) && open.length < 8;
     const entries = follows ? Object.entries(mapOf(this.#inline(root, target, [...open, target]))) : [];
     for (const [keyword, value] of Object.entries(schema)) {
       if (UNSAID.has(keyword) || only?.has(keyword) === false || (follows && value === referenceOf(schema))) continue;
       if (MAP_SCHEMAS.has(keyword)) {
-        const members = Object.entries(mapOf(value)).map(([key, member]) => [key, this.#inline(root, member, open)]);
+        const members = Object.entries(mapOf(value)).map(([key, member]) => [
+          this.#copy(key),
+          this.#inline(root, member, open),
+        ]);
         entries.push([keyword, Object.fromEntries(members)]);
-      } else entries.push([keyword, HOLD_SCHEMAS.has(keyword) ? this.#inline(root, value, open) : value]);
+      } else
+        entries.push([
+          this.#copy(keyword),
+          HOLD_SCHEMAS.has(keyword) ? this.#inline(root, value, open) : this.#copy(value),
+        ]);
     }
     return Object.fromEntries(entries);
+  }
+
+  #copy<T extends Json>(value: T): T {
+    this.#inlined += JSON.stringify(value).length;
+    return value;
   }
 }
 

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from '../json/json.ts';
+import { asText, isObject, type Json, type JsonObject } from '../json/json.ts';
 import { subschemas } from './keywords.ts';
 
 const ROOT = 'schema://tool/';
@@ -12,14 +12,16 @@ export function referenceOf(schema: JsonObject): string | undefined {
 }
 
 /** Resolves references within one schema. Nothing is fetched, and no other schema is visible. */
-export class References {
+class References {
   readonly #root: JsonObject;
+  readonly #idKeyword: string;
   readonly #targets = new Map<JsonObject, Json | undefined>();
   readonly #named = new Map<string, JsonObject>();
   readonly #bases = new Map<JsonObject, string>();
 
   constructor(root: JsonObject) {
     this.#root = root;
+    this.#idKeyword = /draft-0[34]/.test(asText(root.$schema)) ? 'id' : '$id';
   }
 
   /** The schema that `from` refers to, or undefined if there is none in this document. */
@@ -44,9 +46,7 @@ export class References {
   }
 
   #index(schema: JsonObject, outer: string): void {
-    const id = /draft-0[34]/.test(`${typeof this.#root.$schema === 'string' && this.#root.$schema}`)
-      ? schema.id
-      : schema.$id;
+    const id = schema[this.#idKeyword];
     const [base, fragment] = typeof id === 'string' ? locate(id, outer) : [outer, ''];
     if (!this.#named.has(base)) this.#named.set(base, schema);
     for (const anchor of [fragment, schema.$anchor, schema.$dynamicAnchor]) {

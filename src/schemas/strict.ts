@@ -72,7 +72,9 @@ function faultOf(root: JsonObject, schema: JsonObject): string | undefined {
   const patterns = [schema.pattern, ...Object.keys(schema.patternProperties ?? {})];
   const bad = patterns.find((pattern) => typeof pattern === 'string' && !matcherFor(pattern));
   if (bad) return `the pattern ${shown(bad)} is not a regular expression of at most ${MAX_PATTERN_LENGTH} characters`;
-  if (typeof schema.format === 'string' && !formatTest(schema.format)) return `unknown format ${shown(schema.format)}`;
+  if (typeof schema.format === 'string' && !formatTest(schema.format)) {
+    return `unknown format ${shown(schema.format)}; remove it, and let a pattern say it`;
+  }
   for (const bound of ['Minimum', 'Maximum']) {
     if (schema[`exclusive${bound}`] !== true || bound.toLowerCase() in schema) continue;
     return `"exclusive${bound}" must be a number, or stand beside "${bound.toLowerCase()}"`;

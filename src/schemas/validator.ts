@@ -2,7 +2,7 @@ import { isObject, type Json, type JsonObject } from '../json/json.ts';
 import { clip } from '../text/visible.ts';
 import { BOUNDS } from './bounds.ts';
 import { Effort, TooCostly } from './effort.ts';
-import { formatTest } from './formats.ts';
+import { formatTest, formatWords } from './formats.ts';
 import { itemSchemas, listOf, mapOf, requiredKeys, typesOf } from './keywords.ts';
 import { matcherFor } from './pattern.ts';
 import { listed, MAX_PROBLEMS, mismatch, noAlternative, type Problem, shown } from './problem.ts';
@@ -71,12 +71,10 @@ export class Validator {
 
   #ownProblem(keyword: string, schema: JsonObject, value: Json): Problem | string | undefined {
     const rule = schema[keyword] as Json;
-    this.effort.spend(typeof value === 'string' ? 1 + (value.length >> 10) : 1);
+    this.effort.spend();
     if (keyword === 'const' || (keyword === 'enum' && listOf(rule).length > 0)) {
       const choices = keyword === 'const' ? [rule] : listOf(rule);
-      if (typeof value === 'object' || typeof choices[0] === 'object') this.effort.spend(200);
       if (isAmong(value, choices)) return undefined;
-      this.effort.spend(choices.length);
       const words = choices.map((choice) => shown(choice));
       return mismatch(value, 'value', words);
     }
@@ -87,9 +85,9 @@ export class Validator {
     } else if (keyword === 'format' && typeof rule === 'string') {
       if (!this.#checksFormats) this.#skipped++;
       else if (typeof value !== 'string' && typeof value !== 'number') return undefined;
-      else if (formatTest(rule)?.(value) === false) return `must have the format ${rule}, not ${shown(value)}`;
+      else if (formatTest(rule)?.(value) === false)
+        return `must have the format ${formatWords(rule)}, not ${shown(value)}`;
     } else if (keyword === 'uniqueItems' && rule === true && Array.isArray(value)) {
-      this.effort.spend(200 + value.length);
       const repeated = repeatedItem(value);
       if (repeated !== undefined) return `must not hold ${shown(repeated)} twice`;
     } else if (typeof rule === 'number') {

@@ -87,3 +87,12 @@ describe.skipIf(!needs('ollama'))('on real Ollama', () => {
     expect(await status(forOllama(toolOf(parameters)))).toBe(200);
   });
 });
+
+test('many references to one long schema do not outgrow a string', () => {
+  const $defs = { long: { description: 'x'.repeat(1_000_000) } };
+  const oneOf = Array.from({ length: 900 }, () => ({ $ref: '#/$defs/long' }));
+  const { parameters } = withNotes({
+    function: { name: 't', parameters: { $defs, properties: { a: { oneOf } } } },
+  }).function;
+  expect(parameters.properties.a.description).toHaveLength(1000);
+});

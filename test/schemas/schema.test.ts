@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { offeredSchema, registeredSchema } from '../../src/schemas/schema.ts';
 import { schemasAt } from '../../src/schemas/walk.ts';
 
@@ -187,7 +187,27 @@ test('uniqueItems finds the one repeat among 10,000 objects', () => {
   expect(check({ uniqueItems: true }, [...rows, { tag: 'x', id: 7 }])).toContain('twice');
 });
 
+test('a check is given up after few steps, if each is slow', () => {
+  let milliseconds = 0;
+  vi.spyOn(performance, 'now').mockImplementation(() => milliseconds);
+  vi.spyOn(process, 'cpuUsage').mockImplementation(() => ({ user: milliseconds * 1000, system: 0 }));
+  onTestFinished(() => vi.restoreAllMocks());
+  const slow = {
+    get minimum() {
+      milliseconds += 10;
+      return 0;
+    },
+  };
+  expect(check({ items: slow }, Array(1000).fill(1))).toContain('could not be checked');
+  expect(milliseconds).toBeLessThan(1000);
+});
+
 describe('a registered schema', () => {
+  test('shows a time with the zone that it lacks', () => {
+    const schema = registeredSchema(of({ format: 'date-time' }));
+    expect(schema.check({ value: '2025-03-12T10:00:00' })).toContain('as in 2030-01-31T09:00:00Z');
+  });
+
   test.each([
     [of({ maximun: 3 }), 'properties.value: unknown keyword "maximun"; did you mean "maximum"?'],
     [of({ type: 'int' }), '"type" must be string, number'],
