@@ -25,16 +25,16 @@ export function checkGrounding(
   const invented: string[] = [];
   for (const { path, prefix } of grounded) {
     for (const { value, at } of valuesAt(args, path).flatMap(scalars)) {
+      if (invented.length === MAX_NAMED) break;
       const known = forms(String(value), prefix).find((form) => found.has(form) || isKnown(form));
       if (known !== undefined) found.add(known);
       else if (!schemas.some((schema) => supplies(schema, value, at))) {
         invented.push(`${clip(spellPlace(at), 80)} ${clip(JSON.stringify(value), 80)}`);
       }
-      if (invented.length === MAX_NAMED) break;
     }
   }
   if (invented.length === 0) return { found: [...found] };
-  const message = `${invented.slice(0, MAX_NAMED).join(', ')} did not come from the user or from a tool result. Do not guess. Copy the value exactly as it was given, look it up with a tool, or ask the user.`;
+  const message = `${invented.join(', ')} did not come from the user or from a tool result. Do not guess. Copy the value exactly as it was given, look it up with a tool, or ask the user.`;
   return { found: [...found], refusal: { verdict: 'deny', reason: 'ungrounded', message } };
 }
 

@@ -3,7 +3,8 @@ const UNSPACED = String.raw`\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Hang}\p{sc=
 const LETTER = String.raw`[[\p{L}\p{N}\p{M}]--[${UNSPACED}]]`;
 const JOINT = String.raw`(?:[\-.@+\u2010\u2011]|_{1,3})`;
 
-const WORDS = new RegExp(`${LETTER}+|[${UNSPACED}]`, 'gv');
+/** A longer run counts as several words: one of millions of letters would overflow the engine's stack. */
+const WORDS = new RegExp(`${LETTER}{1,1000}|[${UNSPACED}]`, 'gv');
 const INSIDE = new RegExp(`(?<=${LETTER})${JOINT}?${LETTER}|(?<=${LETTER}${JOINT})${LETTER}`, 'yv');
 /** Where a token ends though it looks joined: a user name at its `@`, an id at a sentence or after `No.`, a date at its time. */
 const BREAK = /@|(?<=\d)\.[A-Z](?:[a-z]*\s|[a-z]+(?:[,!]|$))|(?<=\b[Nn][or]\.)\d|(?<=\d{4}-\d\d-\d\d)T\d\d:/y;

@@ -12,8 +12,9 @@ export interface Screened {
   refused: boolean;
 }
 
-const BLANK = /^[\s\p{Cf}]*$/u;
+const NOT_BLANK = /[^\s\p{Cf}]/u;
 const INVISIBLE = /\p{Default_Ignorable_Code_Point}/gu;
+const MANY_ACCENTS = /[\p{M}\uff9e\uff9f]{30}/gu;
 
 /** Judges the user's message if it has just arrived, that is, if nothing but system messages follows it. */
 export function screenInput(policy: Policy, messages: readonly Message[]): Screened | undefined {
@@ -28,7 +29,7 @@ export function screenInput(policy: Policy, messages: readonly Message[]): Scree
   const content = parts.map((part) => part.content).join('\n');
   const hasImages = parts.some((part) => part.images?.length);
 
-  if (input.empty !== undefined && !hasImages && BLANK.test(content)) {
+  if (input.empty !== undefined && !hasImages && !NOT_BLANK.test(content)) {
     return { reply: input.empty, rule: 'input.empty', refused: true };
   }
   const { maxLength } = input;
@@ -37,11 +38,16 @@ export function screenInput(policy: Policy, messages: readonly Message[]): Scree
     return { reply, rule: 'input.maxLength', refused: true };
   }
   if (input.rules.length > 0) {
-    // The model reads through full-width letters and invisible characters, so the patterns must too.
-    const readings = [...new Set([content, content.normalize('NFKC').replace(INVISIBLE, '')])];
+    const readings = [...new Set([content, plain(content)])];
     const rule = input.rules.find(({ match }) => readings.some((reading) => match.test(reading)));
     if (rule) return { reply: rule.reply, rule: rule.id, refused: true };
   }
   const answer = input.arithmetic && !hasImages ? answerSum(content) : undefined;
   return answer === undefined ? undefined : { reply: answer, rule: 'input.arithmetic', refused: false };
+}
+
+/** The model reads through full-width letters and invisible characters, so the patterns must too. */
+function plain(text: string): string {
+  // Normalising sorts a run of accents in quadratic time. An invisible joiner ends the run.
+  return text.replace(MANY_ACCENTS, '$&\u034f').normalize('NFKC').replace(INVISIBLE, '');
 }

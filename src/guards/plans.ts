@@ -16,7 +16,7 @@ const MESSAGE = '$message';
 
 /** Where JSON may start: at a brace, or at a first key whose brace the agent supplies. */
 const OPENING = /\{|^\s*"\w+"\s*:/;
-const WORD = /[\p{L}\d_-]+/gu;
+const WORD = /[\p{L}\d_-]{1,1000}/gu;
 /** What follows a key in any dialect of JSON, unless its value is plainly nothing. */
 const AFTER_KEY = /(?![\\"']{0,9}\s*:\s*(?:null|None|""|'')\s*[,}])(?:[\\"'`“”‘’]|\s*(?:[:=]|\/[*/]))/y;
 const ESCAPE = /\\(?:u([\da-f]{4})|x([\da-f]{2}))/gi;

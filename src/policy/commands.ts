@@ -49,6 +49,11 @@ export function commands(line: string): string[] {
   return found;
 }
 
+/** What `commands` may cost. The parser reads a line again for each substitution that another is nested in. */
+export function parsingSteps(line: string): number {
+  return line.length * (1 + (line.match(/[$<>]\(/g)?.length ?? 0));
+}
+
 function spell({ args }: Command, name: Word): string {
   return [name, ...args].map((word) => quote(word.type === 'Word' ? word.value : word.text)).join(' ');
 }

@@ -14,7 +14,7 @@ import {
   type Type,
 } from './cel/term.ts';
 import { Fault, step, type Value } from './cel/values.ts';
-import { commands, wordsOf } from './commands.ts';
+import { commands, parsingSteps, wordsOf } from './commands.ts';
 import type { Facts, Scope, SeenCall } from './expression.ts';
 import { compilePattern, type Pattern } from './pattern.ts';
 import type { Place } from './place.ts';
@@ -131,7 +131,7 @@ const COMMAND: Type = {
 
 export const commandsFunction: Special<Scope> = (args, node, { show }) => {
   const run = (line: Value) => {
-    step((line as string).length);
+    step(parsingSteps(line as string));
     return commands(line as string);
   };
   const overloads = [{ parameters: ['string'] as const, returns: () => listOf(COMMAND), run }];

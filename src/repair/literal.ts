@@ -10,7 +10,7 @@ const WORDS = new Map<string, Json>([
 ]);
 const WORD = /(?:true|false|null|none)\b/iy;
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
-const BARE_KEY = /[\p{L}_$][\p{L}\p{N}_$-]*/uy;
+const BARE_KEY = /[\p{L}_$][\p{L}\p{N}_$-]{0,1000}/uy;
 /** Gemma's quotes, within which nothing is escaped. */
 const RAW_QUOTES = ['<|"|>', '<escape>'];
 const QUOTES = ['"""', "'''", '"', "'"];

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { checkAnswer } from '../../src/guards/answers.ts';
 import { screenInput } from '../../src/guards/input.ts';
+import { readPlan } from '../../src/guards/plans.ts';
 import { redact } from '../../src/guards/redact.ts';
 import { situationOf } from '../../src/recordings/situation.ts';
 import { assistant, parsePolicy, ran, system, user } from '../gate/support.ts';
@@ -12,6 +13,18 @@ test('every guard is off unless the policy asks', () => {
   expect(redact(policy, messages)).toBe(messages);
   expect(checkAnswer(situationOf(policy, { messages }), 'TRK-4512')).toBeUndefined();
 });
+
+test('no guard fails on a run of millions of letters, blanks or accents', () => {
+  const policy = parsePolicy(`
+plans: {}
+input: { empty: Ask., rules: [{ match: password, reply: No. }] }
+answers: { systemPrompt: true }`);
+  const letters = `ж${'a'.repeat(12e6)}`;
+  expect(readPlan(policy, `{${letters}`).kind).toBe('none');
+  expect(checkAnswer(situationOf(policy, { messages: [system(letters)] }), 'Hello')).toBeUndefined();
+  expect(screenInput(policy, [user('\u200b'.repeat(12e6))]).reply).toBe('Ask.');
+  expect(screenInput(policy, [user(`ｐassword ${'\u0301'.repeat(5e5)}${'\u0316'.repeat(5e5)}`)]).reply).toBe('No.');
+}, 30_000);
 
 describe('input', () => {
   const policy = parsePolicy(`

@@ -45,6 +45,12 @@ describe('expressions', () => {
     expect(() => rule('args.l.all(a, args.l.all(b, a == b))')({ l: Array(1e5).fill(1) })).toThrow('steps');
   });
 
+  it('gives up on a long command of nested substitutions, and reads a long plain one', () => {
+    const reads = rule('size(commands(args.c)) > 0');
+    expect(() => reads({ c: `ls ${'$(a '.repeat(200)}${'b '.repeat(40_000)}` })).toThrow('steps');
+    expect(reads({ c: `ls $(pwd) ${'b '.repeat(40_000)}` })).toBe(true);
+  });
+
   it('sums exactly to six decimals', () => {
     const sums = rule('sum(args.parts) == args.total');
     const property = fc.property(fc.array(fc.integer({ min: -1e13, max: 1e13 }), { maxLength: 40 }), (parts) =>

@@ -103,6 +103,10 @@ test.each(['It looks like Oak is free, so let me book it:\n', 'I would be happy 
   (text) => expect(read(text + marked.hermes)).toMatchObject({ calls: [booking], text }),
 );
 
+test('a key of millions of letters has no reading', () => {
+  expect(outcome(tools, { content: `<tool_call>{ж${'a'.repeat(12e6)}` })).toEqual({ refused: 'malformed' });
+});
+
 test('XML values keep their inner space, and take their types from the schema', () => {
   const properties = { code: { type: 'string' }, body: { type: 'string' }, tags: { type: 'array' } };
   const values = { code: '007', body: '  if a < b:\n    "x"\n', tags: '["a"]' };
