@@ -5,6 +5,7 @@ import type { ArgumentPath, GroundedArgument, PathArgument } from './policy.ts';
 import { suggest } from './problems.ts';
 import { toList } from './scalars.ts';
 import type { ToolFile } from './shape.ts';
+import { GLOB_RULE, NO_GLOB, overlap } from './tool-keys.ts';
 
 /** Reads `items[].id`, and checks it against the type of the tool's arguments. */
 export function readArgument(argument: string, args: Type, place: Place): ArgumentPath {
@@ -52,6 +53,21 @@ export function readPaths(paths: ToolFile['paths'] = {}, args: Type, parent: Pla
       place.problem('a root must be a full path, such as /srv/project, or be relative to a `base`.');
       return root;
     });
-    return { ...readArgument(name, args, place), roots, except: toList(given.except), base, outside };
+    const except = toList(given.except);
+    for (const [index, entry] of except.entries()) {
+      checkException(entry, outside === 'deny' ? roots : [], place.at('except', index));
+    }
+    return { ...readArgument(name, args, place), roots, except, base, outside };
   });
+}
+
+/** Reports an entry that would protect nothing. `only` holds the roots, if no other place can be reached. */
+function checkException(entry: string, only: string[], place: Place): void {
+  const top = (path: string) => path.toLowerCase().split('/').find(Boolean) ?? '*';
+  if (NO_GLOB.test(entry)) place.problem(GLOB_RULE);
+  else if (/^(?:~|\$HOME|%\w+%)[\\/]|(?:^|[\\/])\.\.(?:[\\/]|$)/.test(entry)) {
+    place.problem('~, variables and .. are not resolved here. Write the full path.');
+  } else if (entry.startsWith('/') && only.length > 0 && !only.some((root) => overlap(top(entry), top(`${root}/*`)))) {
+    place.warn('this full path is outside the roots. For a path from the root, start it with ./ instead.');
+  }
 }

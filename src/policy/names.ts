@@ -119,7 +119,7 @@ export class Names {
       return this.world.recall(path === 'tool' ? this.own.key : undefined, place, offset);
     });
     const functions = new Map(Object.entries({ calls, matches: matchesFunction(place), commands: commandsFunction }));
-    const known = [...this.letNames(), ...this.builtIn.keys()];
+    const known = [...this.letNames(), ...this.builtIn.keys(), 'true', 'false', 'null'];
     try {
       const language = { variable, variables: known, functions, show: place.show, suggest };
       return { term: compile(parse(source, place.detail), language), reads };

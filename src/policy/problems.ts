@@ -36,7 +36,7 @@ export function closest(word: string, known: readonly string[]): string | undefi
 
 /** A sentence that proposes one of `known` in place of `word`, or lists them. */
 export function suggest(word: string, known: readonly string[]): string {
-  const meant = closest(word, known);
+  const meant = closest(word, known) ?? known.find((name) => word.length > 3 && name.startsWith(word));
   if (meant !== undefined) return `Did you mean \`${meant}\`?`;
   if (known.length === 0) return 'None is defined.';
   return `Use one of: ${known.slice(0, 24).join(', ')}${known.length > 24 ? ', …' : '.'}`;

@@ -39,16 +39,21 @@ export function readTimezone(timeZone: string, place: Place): string {
   return timeZone;
 }
 
-export function badPattern(error: unknown, place: Place): string {
-  const detail = place.detail((error as Error).message);
-  return `this is not an RE2 pattern${detail}. RE2 has no lookaround and no backreferences.`;
-}
+/** What is valid RE2 and never meant, so that the pattern would match nothing without a word. */
+const SLIPS: [RegExp, string][] = [
+  [/[\b]/, 'in quotes, \\b has become a backspace. Write \\\\b, or in an expression a raw string: r"\\bword\\b".'],
+  [/^\/.+\/g?ig?$/, 'a pattern has no slashes around it. To ignore case, start it with (?i).'],
+];
 
-export function readPattern(source: string, place: Place): Pattern {
+/** `within` is the pattern's offset in an expression. */
+export function readPattern(source: string, place: Place, within?: number): Pattern {
+  const slip = SLIPS.find(([form]) => form.test(source));
+  if (slip) place.problem(slip[1], within);
   try {
     return compilePattern(source);
   } catch (error) {
-    place.problem(badPattern(error, place));
+    const detail = place.detail((error as Error).message);
+    place.problem(`this is not an RE2 pattern${detail}. RE2 has no lookaround and no backreferences.`, within);
     return compilePattern('');
   }
 }

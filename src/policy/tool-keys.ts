@@ -3,6 +3,10 @@ import type { Place } from './place.ts';
 import { closest, suggest } from './problems.ts';
 import type { PolicyFile } from './shape.ts';
 
+/** Lists, alternatives and the wildcards of other notations, all of which a glob takes for plain text. */
+export const NO_GLOB = /[?|]|\{.*,|, |^[!^]/;
+export const GLOB_RULE = 'only * is special in a glob. Give each name or glob an entry of its own.';
+
 /** Whether some name fits both. Two globs share one exactly when their beginnings agree and their endings do. */
 export function overlap(a: string, b: string): boolean {
   if (!a.includes('*') || !b.includes('*')) return matchesGlob(a, b) || matchesGlob(b, a);
@@ -21,6 +25,9 @@ export class ToolKeys {
     this.keys = new Set(Object.keys(tools ?? {}));
     this.globs = [...this.keys].filter((key) => key.includes('*'));
     this.closed = unlisted === 'deny' || unlisted === 'hide';
+    for (const key of this.keys) {
+      if (NO_GLOB.test(key) || /,|[_-]\.\*/.test(key)) place.at(key).warn(`this may fit no tool: ${GLOB_RULE}`);
+    }
     for (const glob of this.globs) {
       const first = this.globs.find((other) => overlap(glob, other));
       if (first === glob) continue;

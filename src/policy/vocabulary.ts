@@ -18,7 +18,7 @@ import { commands, parsingSteps, wordsOf } from './commands.ts';
 import type { Facts, Scope, SeenCall } from './expression.ts';
 import { compilePattern, type Pattern } from './pattern.ts';
 import type { Place } from './place.ts';
-import { badPattern } from './scalars.ts';
+import { readPattern } from './scalars.ts';
 
 /** The keys under which a scope's memo holds what only `release` and `plans.when` see. */
 export const RESULT_TEXT = Symbol('text');
@@ -104,12 +104,7 @@ function patternAtRunTime(source: string): Pattern {
 export function matchesFunction(place: Place): Special<Scope> {
   return (args, node, { show }) => {
     const source = args[1]?.constant;
-    let fixed: Pattern | undefined;
-    try {
-      if (typeof source === 'string') fixed = compilePattern(source);
-    } catch (error) {
-      throw new Mistake(badPattern(error, place), node.start);
-    }
+    const fixed = typeof source === 'string' ? readPattern(source, place, node.start) : undefined;
     const run = (text: Value, pattern: Value) => {
       step((text as string).length >> 4);
       return (fixed ?? patternAtRunTime(pattern as string)).test(text as string);

@@ -25,6 +25,7 @@ describe('expressions', () => {
     '!has(args.z) && "z" in args && !has(args.a.b)',
     'calls("t")[0].result.total == 5 && last(calls("t")).result == null && !has(last(calls("t")).text)',
     'now.getHours() == 22 && now.getHours("Asia/Kolkata") == 4 && now - timestamp("2030-07-01") < duration("1d")',
+    'timestamp("2030-07-02T00:30:00+0200") == now',
     'args.missing > 1 || args.l.exists(x, x > 2)',
     '[1, 2, 3].map(x, x > 1, x * 2) == [4, 6] && [1, 1].exists_one(x, x == 1) == false',
     `!"${'a'.repeat(50)}!".matches("^(a+)+$") && type(args.n) == int && {"a": 1}.all(k, k == "a")`,

@@ -47,6 +47,29 @@ describe('bad policies', () => {
     expect(JSON.stringify(problems)).not.toContain('hunter2');
   });
 
+  const except = (entry) => `tools: { a: { risk: read, paths: { p: { roots: /home/me, except: ['${entry}'] } } } }`;
+  const deny = (rule) => `tools: { a: { risk: read, rules: [{ deny: '${rule}' }] } }`;
+
+  it.each([
+    ...['*.{pem,key}', 'id_?sa', '.env, .git', '!.env'].map((entry) => [except(entry), 'only * is special']),
+    ...['~/.ssh', '$HOME/.ssh', '../other'].map((entry) => [except(entry), 'Write the full path']),
+    [deny(String.raw`args.sql.matches("\bDROP\b")`), 'backspace'],
+    [String.raw`redact: { patterns: ["\bsecret\b"] }`, 'backspace'],
+    [deny('args.sql.matches("/drop/i")'), '(?i)'],
+    [deny('now.getHours("Europe/Pariss") > 17'), 'time zone'],
+    [deny('args.force == True'), 'Did you mean `true`?'],
+    [deny('args.sql.lower() == "a"'), 'Did you mean `lowerAscii`?'],
+  ])('explains %s', (text, words) => expect(() => parsePolicy(text)).toThrow(words));
+
+  it.each([
+    ...['delete_.*', 'a|b', 'a,b', '^delete'].map((key) => [`tools: { "${key}": { risk: read } }`, 1]),
+    ['tools: { "github.*": { risk: read } }', 0],
+    [except('/.env'), 1],
+    ...['/home/me/.env', '/**/.env', '~$*.docx', 'app/[id]', '..a'].map((entry) => [except(entry), 0]),
+  ])('for %s, warns of %i names that fit nothing', (text, count) => {
+    expect(parsePolicy(text).warnings).toHaveLength(count);
+  });
+
   it('names a pasted code fence', () => {
     expect(() => parsePolicy('```yaml\nmode: observe\n```')).toThrow('code fence');
   });

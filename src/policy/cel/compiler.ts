@@ -1,6 +1,6 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { apply, fold, literal } from './apply.ts';
-import { FUNCTIONS, OPERATORS, TYPE_NAMES } from './library.ts';
+import { FUNCTIONS, OPERATORS, type Overload, TYPE_NAMES } from './library.ts';
 import { choice, junction, LOOPS, Loop, not, type Test } from './logic.ts';
 import {
   ANY,
@@ -14,6 +14,7 @@ import {
   type Term,
   unguardedIn,
 } from './term.ts';
+import { TIME_FIELDS } from './time.ts';
 import { describeKind, equal, Fault, kindOf, member, resetSteps, type Value } from './values.ts';
 
 /**
@@ -178,10 +179,13 @@ class Compiler<S> {
     throw new Mistake(`${this.show(node)} compares ${kinds}, and those are never equal.`, node.start);
   }
 
+  private apply(overloads: Overload[], args: Term<S>[], node: ASTNode): Term<S> {
+    return fold(apply({ overloads, args, shown: this.show(node), offset: node.start }), args, node.start);
+  }
+
   private operator(name: string, nodes: ASTNode[], node: ASTNode): Term<S> {
     const args = nodes.map((arg) => this.term(arg));
-    const overloads = OPERATORS[name] ?? [];
-    const term = fold(apply({ overloads, args, shown: this.show(node), offset: node.start }), args, node.start);
+    const term = this.apply(OPERATORS[name] ?? [], args, node);
     const [key, container] = args;
     if (name !== 'in' || !key || !container) return term;
     if (container.type.item) this.comparable(key, { type: container.type.item() }, node);
@@ -196,8 +200,11 @@ class Compiler<S> {
     const special = this.language.functions.get(name);
     if (special) return special(args, node, this.language);
     const overloads = Object.hasOwn(FUNCTIONS, name) ? FUNCTIONS[name] : undefined;
-    if (overloads)
-      return fold(apply({ overloads, args, shown: this.show(node), offset: node.start }), args, node.start);
+    if (overloads) {
+      // A zone that is misspelt shows at any time.
+      if (Object.hasOwn(TIME_FIELDS, name)) this.apply(overloads, [literal(new Date(0)), ...args.slice(1)], node);
+      return this.apply(overloads, args, node);
+    }
     const known = [...this.language.functions.keys(), 'has', 'orValue', ...LOOPS, ...Object.keys(FUNCTIONS)];
     const advice = this.language.suggest(name, known);
     throw new Mistake(`unknown function ${this.language.show(name)}. ${advice}`, node.start);

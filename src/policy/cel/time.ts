@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { Fault } from './values.ts';
 
-const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)(Z|[+-]\d\d:\d\d)?)?$/;
+const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)(Z|[+-]\d\d:?\d\d)?)?$/;
 
 /** A time with no offset is UTC, whatever the machine's zone. */
 export function parseTimestamp(text: string): Date {
