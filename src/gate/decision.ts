@@ -2,8 +2,11 @@ import type { Spends } from '../budgets/amount.ts';
 import type { Call, Conversation, Message } from '../conversation/conversation.ts';
 import type { HistoryCall } from '../conversation/history.ts';
 import type { Json } from '../json/json.ts';
+import type { PastCall } from '../policy/expression.ts';
 import type { Policy, Tenant, Verdict } from '../policy/policy.ts';
 import type { Schema } from '../schemas/schema.ts';
+
+export type { PastCall };
 
 /** Why a verdict was reached. A closed set, because it is a metric label. */
 export type Reason =
@@ -41,11 +44,6 @@ export type Reason =
   | 'expired'
   | 'already_dispatched'
   | 'too_many_approvals';
-
-/** A call of the session that was dispatched and not released. `text` is its result, if that has been seen. */
-export interface PastCall extends Call {
-  text?: string;
-}
 
 /** What is known of the session, including what the client has trimmed from its history. */
 export interface Memory {

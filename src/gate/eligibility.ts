@@ -1,5 +1,4 @@
 import type { Call } from '../conversation/conversation.ts';
-import type { ToolPolicy } from '../policy/policy.ts';
 import { matchesGlob } from '../text/glob.ts';
 import type { Reason, Ruling, Situation } from './decision.ts';
 
@@ -26,17 +25,10 @@ function isPermitted({ policy, tenant }: Situation, name: string): boolean {
   return policy.unlisted === 'allow' || policy.unlisted === 'ask' || policy.tool(name) !== undefined;
 }
 
-/** Whether a rule refuses every call of the tool. */
-export function isBlocked(tool: ToolPolicy | undefined): boolean {
-  return !!tool?.rules.some(
-    (rule) => rule.verdict === 'deny' && rule.mode !== 'observe' && rule.condition.source === 'true',
-  );
-}
-
 function alternatives(situation: Situation): string {
   const { offered, policy } = situation;
   const names = (offered?.names ?? policy.tools.map(({ key }) => key)).filter(
-    (name) => isPermitted(situation, name) && !isBlocked(policy.tool(name)),
+    (name) => isPermitted(situation, name) && !policy.tool(name)?.blocked,
   );
   if (names.length === 0) return 'No tools are available. Answer in words.';
   const list = names.slice(0, MAX_LISTED).join(', ') + (names.length > MAX_LISTED ? ' and others' : '');

@@ -1,9 +1,10 @@
 import { isObject, type Json, type JsonObject } from '../json/json.ts';
 import type { GroundedArgument } from '../policy/policy.ts';
+import { type Path, shown, spellPath } from '../schemas/problem.ts';
 import type { Schema } from '../schemas/schema.ts';
 import { schemasAt } from '../schemas/walk.ts';
 import { clip } from '../text/visible.ts';
-import { type Place, spellPlace, valuesAt } from './arguments.ts';
+import { valuesAt } from './arguments.ts';
 import type { Ruling } from './decision.ts';
 
 const MAX_NAMED = 3;
@@ -29,7 +30,7 @@ export function checkGrounding(
       const known = forms(String(value), prefix).find((form) => found.has(form) || isKnown(form));
       if (known !== undefined) found.add(known);
       else if (!schemas.some((schema) => supplies(schema, value, at))) {
-        invented.push(`${clip(spellPlace(at), 80)} ${clip(JSON.stringify(value), 80)}`);
+        invented.push(`${clip(spellPath(at), 80)} ${shown(value, 80)}`);
       }
     }
   }
@@ -39,7 +40,7 @@ export function checkGrounding(
 }
 
 /** The strings and numbers in a value. True and false cannot be looked up. */
-function scalars({ value, at }: { value: Json; at: Place }): { value: Json; at: Place }[] {
+function scalars({ value, at }: { value: Json; at: Path }): { value: Json; at: Path }[] {
   if (isObject(value)) return Object.keys(value).flatMap((key) => valuesAt(value, [key], at).flatMap(scalars));
   return typeof value === 'boolean' ? [] : [{ value, at }];
 }
@@ -52,7 +53,7 @@ function forms(value: string, prefix: string | undefined): string[] {
 }
 
 /** Whether the schema lists `value` there, or in the default of the array that holds it. */
-function supplies(schema: Schema, value: Json, at: Place): boolean {
+function supplies(schema: Schema, value: Json, at: Path): boolean {
   const places = typeof at.at(-1) === 'number' ? [at, at.slice(0, -1)] : [at];
   return places.some((place) =>
     schemasAt(schema, place).some((part) => [part.enum, part.const, part.default].flat().includes(value)),

@@ -1,15 +1,15 @@
 import { posix, win32 } from 'node:path';
 import type { Json, JsonObject } from '../json/json.ts';
+import { WINDOWS_ABSOLUTE } from '../policy/arguments.ts';
 import type { PathArgument } from '../policy/policy.ts';
+import { shown, spellPath } from '../schemas/problem.ts';
 import { matchesGlob } from '../text/glob.ts';
-import { clip } from '../text/visible.ts';
-import { spellPlace, valuesAt } from './arguments.ts';
+import { valuesAt } from './arguments.ts';
 import type { Ruling } from './decision.ts';
 import { followLinks, isVisible } from './links.ts';
 
 const MAX_LENGTH = 4096;
 const WINDOWS = /^[a-z]:|^\\/i;
-const WINDOWS_ABSOLUTE = /^[a-z]:[\\/]|^\\\\/i;
 /** Home folders, variables and URLs: only the tool knows where they lead. */
 const EXPANDED = /^[~$]|^%\w+%|\$[{(]|^file:|^[a-z][a-z\d+]+:\/\//i;
 /** Names that Windows reads as another: `.env.`, `.env::$DATA`, `ENV~1`, `NUL`. */
@@ -26,7 +26,7 @@ export function checkPaths(rules: readonly PathArgument[], args: JsonObject): Ru
     for (const { value, at } of valuesAt(args, rule.path)) {
       const finding = judge(rule, value);
       if (finding === 'inside') continue;
-      const subject = `${spellPlace(at)} ${clip(JSON.stringify(value), 200)}`;
+      const subject = `${spellPath(at)} ${shown(value, 200)}`;
       const roots = rule.roots.join(' or ');
       const problem = {
         relative: `${subject} is not a full path.`,

@@ -1,7 +1,6 @@
 import { ExpressionError, type Scope } from '../policy/expression.ts';
 import type { Rule, ToolPolicy, Verdict } from '../policy/policy.ts';
 import type { Ruling } from './decision.ts';
-import { isBlocked } from './eligibility.ts';
 
 const RANK: Record<Verdict, number> = { allow: 0, hold: 1, confirm: 2, ask: 3, deny: 4 };
 
@@ -47,7 +46,7 @@ export function matchRules(tool: ToolPolicy, scope: Scope): Match[] {
   for (const rule of tool.rules) {
     try {
       if (!rule.condition.evaluate(scope)) continue;
-      const message = rule.reason ?? (rule.verdict === 'deny' && isBlocked(tool) ? BLOCKED : UNEXPLAINED[rule.verdict]);
+      const message = rule.reason ?? (rule.verdict === 'deny' && tool.blocked ? BLOCKED : UNEXPLAINED[rule.verdict]);
       const ruling: Ruling = { verdict: rule.verdict, reason: 'rule', message, rule: rule.id };
       if (rule.for) ruling.holdFor = rule.for.evaluate(scope);
       matches.push({ rule, ruling });

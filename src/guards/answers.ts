@@ -3,9 +3,9 @@ import { decoded } from '../gate/haystack.ts';
 import { Sources } from '../gate/sources.ts';
 import { words } from '../gate/tokens.ts';
 import type { AnswerSettings } from '../policy/policy.ts';
+import { isLonger } from '../schemas/length.ts';
 import { matchesGlob } from '../text/glob.ts';
 import { clip } from '../text/visible.ts';
-import { isLonger } from './length.ts';
 import { figureValue, mentionsIn, numbersIn } from './mentions.ts';
 
 /** A rule that an answer breaks. The message is for the model. */

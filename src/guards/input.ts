@@ -1,7 +1,7 @@
 import type { Message } from '../conversation/conversation.ts';
 import type { Policy } from '../policy/policy.ts';
+import { isLonger } from '../schemas/length.ts';
 import { answerSum } from './arithmetic.ts';
-import { isLonger } from './length.ts';
 import { plansAsCalls } from './plans.ts';
 
 /** The proxy's own reply to a message that the model is not asked about. */

@@ -70,7 +70,7 @@ function isCall(settings: PlanSettings, step: JsonObject, name: Json | undefined
 
 function evaluate({ when }: PlanSettings, step: Json): boolean | undefined {
   try {
-    return when?.evaluate(step);
+    return when?.(step);
   } catch (error) {
     if (error instanceof ExpressionError) return undefined;
     throw error;

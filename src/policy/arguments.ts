@@ -37,8 +37,8 @@ export function readGrounded(grounded: ToolFile['grounded'] = [], args: Type, pl
   return Array.isArray(grounded) ? grounded.flatMap((item, at) => read(item, place.at(at))) : read(grounded, place);
 }
 
-const isWindows = (path: string) => /^[a-z]:[\\/]|^\\\\/i.test(path);
-const isAbsolute = (path: string) => path.startsWith('/') || isWindows(path);
+export const WINDOWS_ABSOLUTE = /^[a-z]:[\\/]|^\\\\/i;
+const isAbsolute = (path: string) => path.startsWith('/') || WINDOWS_ABSOLUTE.test(path);
 
 export function readPaths(paths: ToolFile['paths'] = {}, args: Type, parent: Place): PathArgument[] {
   return Object.entries(paths).map(([name, value]) => {
@@ -49,7 +49,8 @@ export function readPaths(paths: ToolFile['paths'] = {}, args: Type, parent: Pla
     const roots = toList(given.roots).map((root) => {
       if (root.includes('*')) place.problem('a root is a folder, not a glob. It covers everything below it.');
       if (isAbsolute(root)) return root;
-      if (base !== undefined && !root.startsWith('~')) return (isWindows(base) ? win32 : posix).resolve(base, root);
+      if (base !== undefined && !root.startsWith('~'))
+        return (WINDOWS_ABSOLUTE.test(base) ? win32 : posix).resolve(base, root);
       place.problem('a root must be a full path, such as /srv/project, or be relative to a `base`.');
       return root;
     });

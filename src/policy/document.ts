@@ -1,11 +1,11 @@
 import { isAlias, isMap, isScalar, isSeq, type ParsedNode, parseDocument, type Scalar, type YAMLMap } from 'yaml';
 import { type Entry, type Findings, showKey } from './place.ts';
+import { NO_BREAK_SPACE, SEPARATOR } from './problems.ts';
 import { type Environment, hideBraces, restoreBraces, substitute, typed } from './variables.ts';
 
 const MAX_VALUES = 300_000;
 const MAX_NESTING = 64;
 const QUOTE = 'Put the whole value in single quotes.';
-export const SEPARATOR = 'a number cannot hold a thousands separator. Write 1000, not 1,000.';
 const TAG = `YAML takes a value that starts with ! for a tag. ${QUOTE}`;
 const STAR = 'YAML takes text that starts with * for an alias, and no such anchor comes before it. Put it in quotes.';
 
@@ -37,7 +37,7 @@ export function readDocument(findings: Findings, env: Environment): Entry {
   const tab = errors.find(({ code }) => code === 'TAB_AS_INDENT');
   const first = tab ?? error;
   const pasted = first ? text.search(/[:\n-]\u00a0/) : -1;
-  if (pasted >= 0) findings.add(pasted + 1, 'this is a no-break space. Type an ordinary one.');
+  if (pasted >= 0) findings.add(pasted + 1, NO_BREAK_SPACE);
   else if (first) findings.add(first.pos[0], SYNTAX[first.code] ?? INVALID);
   else if (!contents) findings.add(0, 'the file is empty. List the tools to allow under `tools`.');
   findings.throwIfAny();

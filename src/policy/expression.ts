@@ -1,8 +1,8 @@
 import type { Call } from '../conversation/conversation.ts';
 import type { Json, JsonObject } from '../json/json.ts';
 
-/** A call that expressions can look back on. `text` is its result, if that has been seen. */
-export interface SeenCall extends Call {
+/** A call of the session that was dispatched and not released. `text` is its result, if that has been seen. */
+export interface PastCall extends Call {
   text?: string;
 }
 
@@ -19,7 +19,7 @@ export interface Facts {
   now: Date;
   tainted: boolean;
   /** The session's calls whose name fits `name`, which may be a glob; oldest first. Asked once per name and scope. */
-  calls(name: string): readonly SeenCall[];
+  calls(name: string): readonly PastCall[];
 }
 
 /** The facts about one call, and what has been worked out from them: each `let` is evaluated at most once in it. */
@@ -33,18 +33,9 @@ export function createScope(facts: Facts): Scope {
 }
 
 export interface Expression<T> {
-  /** As the policy spells it. */
-  source: string;
   /** Throws `ExpressionError`, and nothing else, if there is no value or it is not a `T`. */
   evaluate(scope: Scope): T;
 }
 
 /** An expression has no value for this call. The message is one line with the cause, and holds no value from `vars`. */
-export class ExpressionError extends Error {
-  readonly source: string;
-
-  constructor(source: string, message: string) {
-    super(message);
-    this.source = source;
-  }
-}
+export class ExpressionError extends Error {}

@@ -59,8 +59,8 @@ function readPlans(file: NonNullable<PolicyFile['plans']>, place: Place, names: 
   };
   if (list !== undefined) plans.list = ['', '.', '$'].includes(list) ? [] : path('list', list);
   if (when !== undefined) {
-    const { source, evaluate } = names.expression<boolean>(when, place.at('when'), { sees: ['plan'], gives: ['bool'] });
-    plans.when = { source, evaluate: (plan) => evaluate(partialScope({}, PLAN, plan)) };
+    const { evaluate } = names.expression<boolean>(when, place.at('when'), { sees: ['plan'], gives: ['bool'] });
+    plans.when = (plan) => evaluate(partialScope({}, PLAN, plan));
   }
   if (answer !== undefined && !JSON.stringify(answer).includes('"$message"')) {
     place.at('answer').problem('must hold the string "$message", where the proxy puts its own words.');

@@ -86,7 +86,6 @@ export class Names {
         place.problem(`${shown} is optional. Test it first with has(), or list it under \`required\` in the schema.`);
     }
 
-    const written = place.entry?.written ?? String(source);
     const evaluate = (scope: Scope): T => {
       try {
         resetSteps();
@@ -95,11 +94,11 @@ export class Names {
         return convert ? convert(value) : (value as T);
       } catch (error) {
         // A string or a list that outgrows the engine is a fault of this call as well.
-        if (error instanceof Fault || error instanceof RangeError) throw new ExpressionError(written, error.message);
+        if (error instanceof Fault || error instanceof RangeError) throw new ExpressionError(error.message);
         throw error;
       }
     };
-    return { source: written, evaluate, term, reads };
+    return { evaluate, term, reads };
   }
 
   private compile(source: Json, place: Place, sees: readonly string[] = []): Compiled {
@@ -121,7 +120,7 @@ export class Names {
     const functions = new Map(Object.entries({ calls, matches: matchesFunction(place), commands: commandsFunction }));
     const known = [...this.letNames(), ...this.builtIn.keys(), 'true', 'false', 'null'];
     try {
-      const language = { variable, variables: known, functions, show: place.show, suggest };
+      const language = { variable, variables: known, functions, show: place.show };
       return { term: compile(parse(source, place.detail), language), reads };
     } catch (error) {
       if (error instanceof RangeError) place.problem('this expression is too long. Split it with `let`.');

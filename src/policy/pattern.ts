@@ -2,7 +2,6 @@ import { createRequire } from 'node:module';
 
 /** An RE2 pattern: matching takes time in proportion to the text. Case matters unless it starts with `(?i)`. */
 export interface Pattern {
-  source: string;
   /** Whether it matches anywhere in `text`. */
   test(text: string): boolean;
   /** Where it matches, left to right and without overlap; `end` is exclusive. */
@@ -14,7 +13,6 @@ export function compilePattern(source: string): Pattern {
   const { RE2JS }: typeof import('re2js') = createRequire(import.meta.url)('re2js');
   const compiled = RE2JS.compile(source);
   return {
-    source,
     test: (text) => compiled.test(text),
     spans(text) {
       const spans = [];

@@ -71,6 +71,8 @@ export interface ToolPolicy {
   /** Where a held call is posted when it is due. */
   deliver?: { url: string; timeout: number };
   rules: Rule[];
+  /** Whether a rule refuses every call. */
+  blocked: boolean;
   /** By unit, in units: `toAmount` tells whether the number can be spent. Never a built-in unit. */
   spends: ReadonlyMap<string, Expression<number>>;
   /** Whether the result `text` proves that `call` did not run. False if the expression fails. */
@@ -123,7 +125,7 @@ export interface PlanSettings {
   /** The array of steps; empty if the reply itself is that array. Absent: the reply is one step. */
   list?: string[];
   /** Whether a step, seen as `plan`, is a call. Throws `ExpressionError`. */
-  when?: { source: string; evaluate(plan: Json): boolean };
+  when?: (plan: Json) => boolean;
   /** The form of the proxy's own replies, in which the string `$message` stands for its words. */
   answer?: Json;
 }

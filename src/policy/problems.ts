@@ -1,5 +1,10 @@
 import { visible } from '../text/visible.ts';
 
+/** Slips that YAML, a key's type and an expression can each run into. */
+export const SEPARATOR = 'a number cannot hold a thousands separator. Write 1000, not 1,000.';
+export const CURRENCY = 'a number cannot hold a currency sign. Write 50, not $50.';
+export const NO_BREAK_SPACE = 'this is a no-break space. Type an ordinary one.';
+
 export interface PolicyProblem {
   file: string;
   line: number;

@@ -54,7 +54,7 @@ function readWindow(
 ): Expression<number> {
   if (typeof source === 'number' || /^\d[\w. ]*$/.test(source)) {
     const duration = readDuration(source, place, { most: MAX_SPAN });
-    return { source: place.entry?.written ?? String(source), evaluate: () => duration };
+    return { evaluate: () => duration };
   }
   return names.expression(source, place, { ...site, gives: ['string', 'duration'], convert: toWindow });
 }

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import { isObject } from '../json/json.ts';
-import { SEPARATOR } from './document.ts';
+import { listed } from '../schemas/problem.ts';
 import type { Place } from './place.ts';
-import { suggest } from './problems.ts';
+import { CURRENCY, SEPARATOR, suggest } from './problems.ts';
 
 type Issue = z.core.$ZodIssue;
 
@@ -46,14 +46,14 @@ function wanted(issue: Issue): string[] {
 
 function mismatch(issue: Issue, { entry }: Place): string {
   const choices = [...new Set(wanted(issue))];
-  const expected = choices.join(', ').replace(/, ([^,]+)$/, ' or $1');
+  const expected = listed(choices, 'or');
   if (!entry) return `is missing. Add it: ${expected}.`;
   const { value } = entry;
   if (value === null) return `has no value, but needs ${expected}. Text that starts with # needs quotes.`;
   if (typeof value === 'string') {
     if (issue.code === 'invalid_value') return `is not a known value. ${suggest(value, choices)}`;
     if (expected.includes('number')) {
-      if (/[$€£¥] ?\d|\d ?[$€£¥]/.test(value)) return 'a number cannot hold a currency sign. Write 50, not $50.';
+      if (/[$€£¥] ?\d|\d ?[$€£¥]/.test(value)) return CURRENCY;
       if (/^\d+([,_ ']\d{3})+(\.\d+)?$/.test(value)) return SEPARATOR;
       if (/^[\d.]+,\d+$/.test(value)) return 'a number takes a decimal point, not a comma. Write 10.5.';
       return `must be ${expected}, in plain digits with no quotes or unit.`;

@@ -15,7 +15,7 @@ import {
 } from './cel/term.ts';
 import { Fault, step, type Value } from './cel/values.ts';
 import { commands, parsingSteps, wordsOf } from './commands.ts';
-import type { Facts, Scope, SeenCall } from './expression.ts';
+import type { Facts, PastCall, Scope } from './expression.ts';
 import { compilePattern, type Pattern } from './pattern.ts';
 import type { Place } from './place.ts';
 import { readPattern } from './scalars.ts';
@@ -76,7 +76,7 @@ export function callsFunction(argsOf: (name: Term<Scope>, offset: number) => Typ
   };
 }
 
-function callValue({ name, arguments: args, text }: SeenCall): Value {
+function callValue({ name, arguments: args, text }: PastCall): Value {
   let result: Json | undefined;
   return {
     name,

@@ -7,9 +7,6 @@ import { parseLiteral } from './literal.ts';
 import { offeredName } from './names.ts';
 import type { WrittenCall } from './text-calls.ts';
 
-export { repairArguments } from './arguments.ts';
-export type { RepairKind } from './kinds.ts';
-
 /** One answer of the model, after it has ended. */
 export interface ModelReply {
   /** The text that `Holdback` let through, and the text that it kept. */

@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from '../json/json.ts';
+import { countCharacters } from './length.ts';
 
 /** A limit on a number, or on the size of a string, an array or an object. */
 interface Bound {
@@ -12,11 +13,7 @@ interface Bound {
 const number = (value: Json) => (typeof value === 'number' ? value : undefined);
 const items = (value: Json) => (Array.isArray(value) ? value.length : undefined);
 const keys = (value: Json) => (isObject(value) ? Object.keys(value).length : undefined);
-
-function characters(value: Json): number | undefined {
-  if (typeof value !== 'string') return undefined;
-  return value.length - (value.match(/[\ud800-\udbff][\udc00-\udfff]/g)?.length ?? 0);
-}
+const characters = (value: Json) => (typeof value === 'string' ? countCharacters(value) : undefined);
 
 function size(measure: Bound['measure'], side: 'least' | 'most', unit: string): Bound {
   return {

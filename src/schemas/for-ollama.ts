@@ -27,9 +27,9 @@ function fit(schema: Json): JsonObject {
     key,
     value === null ? null : field(key.toLowerCase(), value),
   ]);
-  const required = requiredKeys(schema);
   const isSame = entries.every(([key, value]) => value === schema[key as string]);
   if (isSame) return schema;
+  const required = requiredKeys(schema);
   const fitted = Object.fromEntries(entries.filter(([, value]) => value !== undefined));
   return required.length > 0 ? { ...fitted, required: [...new Set(required)] } : fitted;
 }

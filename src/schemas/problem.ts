@@ -34,10 +34,14 @@ export function mismatch(value: Json, kind: 'type' | 'value', words: string[]): 
   return { path: [], says: `must be ${listed(words, 'or')}, not ${shown(value)}`, expected: { kind, words } };
 }
 
+/** `items[0].id` */
+export function spellPath(path: Path): string {
+  return path.map((step, i) => (typeof step === 'number' ? `[${step}]` : `${i ? '.' : ''}${step}`)).join('');
+}
+
 /** The problem as a sentence, such as `"items[0].count" must be at least 1, not 0.` */
 export function sentence({ path, says }: Problem): string {
-  const name = path.map((step, i) => (typeof step === 'number' ? `[${step}]` : `${i ? '.' : ''}${step}`)).join('');
-  return `${path.length === 0 ? 'The arguments' : shown(name, 120)} ${says}.`;
+  return `${path.length === 0 ? 'The arguments' : shown(spellPath(path), 120)} ${says}.`;
 }
 
 /** What to say of a value that fits none of several alternatives, given the problems of each. */

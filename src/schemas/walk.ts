@@ -2,13 +2,14 @@ import { isObject, type Json, type JsonObject } from '../json/json.ts';
 import { Effort, TooCostly } from './effort.ts';
 import { itemSchemas, listOf, mapOf } from './keywords.ts';
 import { matcherFor } from './pattern.ts';
+import type { Path } from './problem.ts';
 import { referenceOf, referencesOf } from './references.ts';
 
 /**
  * The subschemas that may describe the value at `path`, through references, alternatives and conditions.
  * Empty where the schema says nothing of that value.
  */
-export function schemasAt(schema: { readonly source: JsonObject }, path: readonly (string | number)[]): JsonObject[] {
+export function schemasAt(schema: { readonly source: JsonObject }, path: Path): JsonObject[] {
   const effort = new Effort();
   try {
     let schemas = expand(schema.source, [schema.source]);

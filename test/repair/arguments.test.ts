@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { repairArguments } from '../../src/repair/arguments.ts';
 import { offeredName } from '../../src/repair/names.ts';
-import { repairArguments } from '../../src/repair/reply.ts';
 import { offeredSchema, registeredSchema } from '../../src/schemas/schema.ts';
 
 const [string, integer, number, boolean] = ['string', 'integer', 'number', 'boolean'].map((type) => ({ type }));

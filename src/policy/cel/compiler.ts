@@ -1,4 +1,5 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
+import { suggest } from '../problems.ts';
 import { apply, fold, literal } from './apply.ts';
 import { FUNCTIONS, OPERATORS, type Overload, TYPE_NAMES } from './library.ts';
 import { choice, junction, LOOPS, Loop, not, type Test } from './logic.ts';
@@ -94,12 +95,11 @@ class Compiler<S> {
   }
 
   private variable(name: string, node: ASTNode): Term<S> {
-    const { variables, suggest } = this.language;
     const term = this.language.variable(name);
     if (term) return term;
     const kind = TYPE_NAMES.get(name);
     if (kind) return literal(kind);
-    throw new Mistake(`unknown name ${this.show(node)}. ${suggest(name, variables)}`, node.start);
+    throw new Mistake(`unknown name ${this.show(node)}. ${suggest(name, this.language.variables)}`, node.start);
   }
 
   private select(from: ASTNode, key: Term<S>, node: ASTNode): Term<S> {
@@ -108,8 +108,7 @@ class Compiler<S> {
     const name = typeof key.constant === 'string' ? key.constant : undefined;
     const field = name === undefined ? undefined : target.type.field?.(name);
     if (name !== undefined && names && !field) {
-      const advice = this.language.suggest(name, names);
-      throw new Mistake(`${this.show(from)} has no ${this.language.show(name)}. ${advice}`, node.pos);
+      throw new Mistake(`${this.show(from)} has no ${this.language.show(name)}. ${suggest(name, names)}`, node.pos);
     }
     if (!field && kind && kind !== 'map' && (kind !== 'list' || name !== undefined)) {
       const advice = name === 'length' || name === 'size' ? ' Use size().' : '';
@@ -206,8 +205,7 @@ class Compiler<S> {
       return this.apply(overloads, args, node);
     }
     const known = [...this.language.functions.keys(), 'has', 'orValue', ...LOOPS, ...Object.keys(FUNCTIONS)];
-    const advice = this.language.suggest(name, known);
-    throw new Mistake(`unknown function ${this.language.show(name)}. ${advice}`, node.start);
+    throw new Mistake(`unknown function ${this.language.show(name)}. ${suggest(name, known)}`, node.start);
   }
 
   /** Null counts as absent: models send it for an argument that they mean to leave out. */

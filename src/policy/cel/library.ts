@@ -1,3 +1,4 @@
+import { countCharacters } from '../../schemas/length.ts';
 import { parseDuration } from '../../text/duration.ts';
 import { ANY, BOOL, DURATION, either, listOf, NUMBER, STRING, TIMESTAMP, type Type } from './term.ts';
 import { inZone, parseTimestamp, TIME_FIELDS, timestampAt } from './time.ts';
@@ -54,12 +55,6 @@ function made<T extends string | Value[]>(value: T): T {
 function toNumber(text: string): number {
   if (!/^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text)) fail('a string does not spell a number');
   return exact(Number(text));
-}
-
-function codePoints(text: string): number {
-  let count = 0;
-  for (const _ of made(text)) count++;
-  return count;
 }
 
 const itemType = ([list]: Type[]) => list?.item?.() ?? ANY;
@@ -136,7 +131,7 @@ function timeAccessor(name: string, read: (date: Date) => number): Overload[] {
 export const FUNCTIONS: Record<string, Overload[]> = {
   size: [
     on(['list'], NUMBER, (list) => list.length),
-    on(['string'], NUMBER, codePoints),
+    on(['string'], NUMBER, (text) => countCharacters(made(text))),
     on(['map'], NUMBER, (map) => keysOf(map).length),
   ],
   sum: [on(['list'], NUMBER, (list) => all('number', 'sum', list).reduce(add, 0))],

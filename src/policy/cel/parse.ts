@@ -1,15 +1,16 @@
 import { createRequire } from 'node:module';
 import type { ASTNode, Environment, ParseError } from '@marcbachmann/cel-js';
+import { CURRENCY, NO_BREAK_SPACE, SEPARATOR } from '../problems.ts';
 import { Mistake } from './term.ts';
 
 /** Habits from other notations, looked for outside string literals once parsing has failed. */
 const SLIPS: [RegExp, string][] = [
-  [/[$€£¥] ?\d|\d ?[$€£¥]/, 'a number cannot hold a currency sign. Write 50, not $50.'],
-  [/\d,\d{3}\b/, 'a number cannot hold a thousands separator. Write 1000, not 1,000.'],
+  [/[$€£¥] ?\d|\d ?[$€£¥]/, CURRENCY],
+  [/\d,\d{3}\b/, SEPARATOR],
   [/\bnot +in\b/, 'there is no "not in". Write !(x in list), and put the expression in quotes.'],
   [/\b(and|or|not)\b/i, 'write && for "and", || for "or" and ! for "not".'],
   [/[^=!<>]=[^=]|[=!]==/, 'compare with == or !=.'],
-  [/\u00a0/, 'this is a no-break space. Type an ordinary one.'],
+  [/\u00a0/, NO_BREAK_SPACE],
   [/[“”‘’]/, 'strings take straight quotes, not curly ones.'],
 ];
 

@@ -73,8 +73,6 @@ export interface Language<S> {
   functions: ReadonlyMap<string, Special<S>>;
   /** A piece of the expression, fit for a message. */
   show(text: string): string;
-  /** A sentence that proposes one of `known` in place of `word`. */
-  suggest(word: string, known: readonly string[]): string;
 }
 
 export function sourceOf(node: ASTNode): string {
