@@ -1,5 +1,5 @@
 import { isObject, type Json, type JsonObject } from '../json/json.ts';
-import { listOf, mapOf, requiredKeys, typesOf } from '../schemas/keywords.ts';
+import { choicesOf, listOf, mapOf, requiredKeys, typesOf } from '../schemas/keywords.ts';
 import { schemasAt } from '../schemas/walk.ts';
 import { ANY, either, type Type } from './cel/term.ts';
 import { type Kind, kindOf } from './cel/values.ts';
@@ -16,7 +16,7 @@ const KINDS: Record<string, Kind> = {
 /** What a registered schema says of the value at `path`. Where alternatives differ, it errs towards knowing less. */
 export function schemaType(schema: { source: JsonObject } | undefined, path: (string | number)[] = []): Type {
   const schemas = schema ? schemasAt(schema, path) : [];
-  const kinds = new Set(schemas.flatMap((one) => typesOf(one) ?? []).flatMap((type) => KINDS[type] ?? []));
+  const kinds = new Set(schemas.flatMap(kindsOf));
   const kind = kinds.size === 1 ? [...kinds][0] : undefined;
   if (kind === 'list') {
     const tuple = schemas.some((one) => one.prefixItems || Array.isArray(one.items));
@@ -34,6 +34,12 @@ export function schemaType(schema: { source: JsonObject } | undefined, path: (st
         ? { type: schemaType(schema, [...path, name]), optional: !required.includes(name) }
         : undefined,
   };
+}
+
+/** The kinds other than null that `schema` names, by its type or else by its choices. */
+function kindsOf(schema: JsonObject): Kind[] {
+  const kinds = typesOf(schema)?.flatMap((type) => KINDS[type] ?? []);
+  return kinds ?? choicesOf(schema).flatMap((choice) => (choice === null ? [] : kindOf(choice)));
 }
 
 /** Whether a schema caps some number or list among the arguments, and leaves no list uncapped. */

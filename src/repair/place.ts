@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../json/json.ts';
 import type { Effort } from '../schemas/effort.ts';
-import { listOf, mapOf, requiredKeys, type TypeName, typesOf } from '../schemas/keywords.ts';
+import { choicesOf, mapOf, requiredKeys, type TypeName, typesOf } from '../schemas/keywords.ts';
 import type { Schema } from '../schemas/schema.ts';
 import { Validator } from '../schemas/validator.ts';
 import { expand, innerSchemas } from '../schemas/walk.ts';
@@ -69,7 +69,7 @@ export class Place {
   }
 
   get choices(): Json[] {
-    return this.#gather((schema) => (schema.const === undefined ? listOf(schema.enum) : [schema.const]));
+    return this.#gather(choicesOf);
   }
 
   #gather<T>(pick: (schema: JsonObject) => readonly T[]): T[] {

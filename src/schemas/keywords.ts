@@ -63,6 +63,11 @@ export function mapOf(value: Json | undefined): Readonly<JsonObject> {
   return isObject(value) ? value : NO_MEMBERS;
 }
 
+/** The values that `const` or `enum` lists. */
+export function choicesOf(schema: JsonObject): readonly Json[] {
+  return schema.const === undefined ? listOf(schema.enum) : [schema.const];
+}
+
 /** The schemas of the first items, and of all later ones, in the spelling of any draft. */
 export function itemSchemas(schema: JsonObject): { first: readonly Json[]; rest: Json | undefined } {
   return Array.isArray(schema.items)

@@ -113,6 +113,12 @@ describe('good policies', () => {
     ).toEqual([]);
   });
 
+  it('compares an argument with any of its alternatives', () => {
+    const parameters = '{ required: [n], properties: { n: { anyOf: [{ type: integer }, { const: all }] } } }';
+    const text = `tools: { a: { risk: read, parameters: ${parameters}, rules: [{ ask: args.n == "all" }] } }`;
+    expect(problemsOf(() => parsePolicy(text))).toEqual([]);
+  });
+
   it('substitutes in values, so that a variable cannot add keys', () => {
     const text = `limits: { turns: \${N} }\nvars: { a: \${A}, b: \${B:-x}, c: $\${C} }\ntenants: { t: { key: \${N} } }`;
     const policy = parsePolicy(text, { env: { N: '7', A: 'a }\nmode: observe' } });
