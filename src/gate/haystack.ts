@@ -1,4 +1,5 @@
-import { type Json, tryParse } from '../json/json.ts';
+import type { Json } from '../json/json.ts';
+import { decoded } from './escapes.ts';
 import { isBoundary, words } from './tokens.ts';
 
 /** After this many scans, an index of the words costs less than more scans. */
@@ -6,9 +7,6 @@ const SCANS_BEFORE_INDEX = 200;
 /** Characters compared in near misses, after which nothing more is found. Only endlessly repetitive text gets there. */
 const MAX_WASTE = 200_000_000;
 const COST_OF_A_MISS = 100;
-
-const ESCAPE = /\\(?:u([\da-fA-F]{4})|([nrtbf])|(["'/\\]))/g;
-const MAX_ENCODINGS = 3;
 
 /** Texts in which values are looked for as whole tokens. Time is linear in the texts plus the values. */
 export class Haystack {
@@ -107,16 +105,4 @@ function leaves(value: Json, found: string[]): string[] {
   else if (Array.isArray(value)) for (const item of value) leaves(item, found);
   else for (const [key, item] of Object.entries(value)) leaves(item, leaves(key, found));
   return found;
-}
-
-/** `text` with its JSON escapes read. Where it is not JSON a backslash may be only that, so both readings are kept. */
-export function decoded(text: string, encodings = MAX_ENCODINGS): string {
-  if (encodings === 0 || !text.includes('\\')) return text;
-  const plain = text.replace(ESCAPE, (_, code?: string, control?: string, itself?: string) => {
-    if (code) return String.fromCharCode(Number.parseInt(code, 16));
-    return control ? (JSON.parse(`"\\${control}"`) as string) : (itself ?? '');
-  });
-  if (plain === text) return text;
-  const deeper = decoded(plain, encodings - 1);
-  return /^\s*["[{]/.test(text) && tryParse(text) !== undefined ? deeper : `${text}\n${deeper}`;
 }

@@ -1,5 +1,5 @@
 import type { Situation } from '../gate/decision.ts';
-import { decoded } from '../gate/haystack.ts';
+import { decoded } from '../gate/escapes.ts';
 import { Sources } from '../gate/sources.ts';
 import { words } from '../gate/tokens.ts';
 import type { AnswerSettings } from '../policy/policy.ts';

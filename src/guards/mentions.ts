@@ -5,7 +5,7 @@ export interface Mentions {
   figures: string[];
 }
 
-const LINK = /\b(?:https?:\/\/|www\.)[^\s<>"`[\]，。、）]+/gi;
+const LINK = /\b(?:https?:\/\/|www\.)[^\s<>"`[\]|“”‘’«»—…，。、）]+/gi;
 const TOKEN = /#?[A-Za-z\d]+(?:[-_.@+][A-Za-z\d]+){0,40}/g;
 const MAIL = /@.*\.[a-z]{2,}$/i;
 const CODE = /^[A-Z]{2,}[-_]\d|^#\d\d|^\d{6,}$/;

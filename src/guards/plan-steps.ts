@@ -2,6 +2,7 @@ import type { Call } from '../conversation/conversation.ts';
 import { isObject, type Json, type JsonObject } from '../json/json.ts';
 import { ExpressionError } from '../policy/expression.ts';
 import type { PlanSettings } from '../policy/policy.ts';
+import { parseLiteral } from '../repair/literal.ts';
 import { piecesOf } from './json-in-text.ts';
 
 /** A plan that agents could read in more than one way. The message is for the model. */
@@ -14,6 +15,7 @@ export interface Step {
 }
 
 const NO_TOOL = /^(?:|none|null|n\/a)$/i;
+const LONG_NUMBER = /[\d.]{16}|\de[+-]?\d{3}/i;
 
 /** Keys that a lenient reader takes for the same: `toolName`, `ToolName`, `tool_name`. */
 export function foldKey(key: string): string {
@@ -54,6 +56,12 @@ export function stepsOf(settings: PlanSettings, plan: Json): Step[] {
   return steps;
 }
 
+/** A plan is written anew from its values, which would turn a long id in `json` into another. */
+export function assertExact(json: string): void {
+  if (!LONG_NUMBER.test(json) || parseLiteral(json) !== undefined) return;
+  throw new BrokenPlan('A number has too many digits to be passed on exactly. Round it, or put it in quotes.');
+}
+
 function namesTool(name: Json | undefined): boolean {
   return typeof name === 'string' ? !NO_TOOL.test(name) : Boolean(name);
 }
@@ -83,7 +91,10 @@ function readArguments(settings: PlanSettings, args: Json | undefined): JsonObje
   if (typeof args === 'string') {
     if (/^\s*(?:\{\s*\}\s*)?$/.test(args)) return {};
     const [piece] = piecesOf(args);
-    if (isObject(piece?.value) && piece.end - piece.start === args.trim().length) return piece.value;
+    if (isObject(piece?.value) && piece.end - piece.start === args.trim().length) {
+      assertExact(args);
+      return piece.value;
+    }
   }
   throw new BrokenPlan(`"${settings.arguments.join('.')}" must be a JSON object.`);
 }

@@ -2,7 +2,7 @@ import type { Call, Message } from '../conversation/conversation.ts';
 import { isObject, type Json } from '../json/json.ts';
 import type { PlanSettings, Policy } from '../policy/policy.ts';
 import { type Piece, piecesOf } from './json-in-text.ts';
-import { BrokenPlan, foldKey, type Step, stepsOf, valueAt, withValue } from './plan-steps.ts';
+import { assertExact, BrokenPlan, foldKey, type Step, stepsOf, valueAt, withValue } from './plan-steps.ts';
 
 export type Plan =
   | { kind: 'none' }
@@ -38,6 +38,7 @@ export function readPlan({ plans }: Policy, text: string): Plan {
     if (!plan) return NONE;
     if (read.length > 1) throw new BrokenPlan('It holds more than one piece of JSON.');
     const { piece, steps } = plan;
+    assertExact(text.slice(piece.start, piece.end));
     const write = (calls: Call[]) =>
       text.slice(0, piece.start) + JSON.stringify(rewrite(plans, piece.value, steps, calls)) + text.slice(piece.end);
     return { kind: 'calls', calls: steps.map(({ call }) => call), write };

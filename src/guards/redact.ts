@@ -1,6 +1,7 @@
 import type { Message } from '../conversation/conversation.ts';
+import { MAX_ENCODINGS, origins, unescaped } from '../gate/escapes.ts';
 import type { Json, JsonObject } from '../json/json.ts';
-import type { Pattern } from '../policy/pattern.ts';
+import type { Pattern, Span } from '../policy/pattern.ts';
 import type { Policy } from '../policy/policy.ts';
 import { MASK, maskJson, maskSecrets } from '../text/secrets.ts';
 
@@ -31,7 +32,7 @@ export function redact(policy: Policy, messages: Message[]): Message[] {
 
 /** Every pattern sees the original text, so that one's mask cannot hide a part of another's match. */
 function maskMatches(text: string, patterns: Pattern[]): string {
-  const spans = patterns.flatMap((pattern) => (pattern.test(text) ? pattern.spans(text) : []));
+  const spans = spansIn(text, patterns);
   let masked = '';
   let done = 0;
   for (const { start, end } of spans.sort((a, b) => a.start - b.start)) {
@@ -40,6 +41,16 @@ function maskMatches(text: string, patterns: Pattern[]): string {
     done = Math.max(done, end);
   }
   return masked + text.slice(done);
+}
+
+/** The model reads through JSON's escapes, such as `\n` before a word or `\u00e9` in it, so the patterns must too. */
+function spansIn(text: string, patterns: Pattern[], encodings = MAX_ENCODINGS): Span[] {
+  const spans = patterns.flatMap((pattern) => (pattern.test(text) ? pattern.spans(text) : []));
+  const plain = encodings === 0 || patterns.length === 0 ? text : unescaped(text);
+  const hidden = plain === text ? [] : spansIn(plain, patterns, encodings - 1);
+  if (hidden.length === 0) return spans;
+  const origin = origins(text);
+  return spans.concat(hidden.map(({ start, end }) => ({ start: origin[start] as number, end: origin[end] as number })));
 }
 
 function maskValues(value: Json, patterns: Pattern[]): Json {

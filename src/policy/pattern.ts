@@ -5,7 +5,12 @@ export interface Pattern {
   /** Whether it matches anywhere in `text`. */
   test(text: string): boolean;
   /** Where it matches, left to right and without overlap; `end` is exclusive. */
-  spans(text: string): { start: number; end: number }[];
+  spans(text: string): Span[];
+}
+
+export interface Span {
+  start: number;
+  end: number;
 }
 
 /** Throws if `source` is not RE2. The engine is loaded on first use, since most policies hold no pattern. */

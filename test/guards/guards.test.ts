@@ -80,6 +80,25 @@ test('redact masks messages, arguments and results, and changes nothing in place
   expect(messages).toEqual(before);
 });
 
+test.each([
+  ['"a\\n123-45-6789\\tb"', '"a\\n[redacted]\\tb"'],
+  ['{"name":"Ren\\u00e9e","to":"Ren\\u00e9"}', '{"name":"[redacted]","to":"Ren\\u00e9"}'],
+  ['"\\"\\\\n123-45-6789\\""', '"\\"\\\\n[redacted]\\""'],
+  ['C:\\new Renée', 'C:\\new [redacted]'],
+])('redact sees through the escapes in %s', (text, masked) => {
+  const policy = parsePolicy(String.raw`redact: { patterns: ['\b\d{3}-\d\d-\d{4}\b', Renée] }`);
+  expect(redact(policy, [user(text)])).toEqual([user(masked)]);
+});
+
+test.each([
+  ['{"id": 12345678901234567890}', 'broken'],
+  ['"{\\"id\\": 12345678901234567890}"', 'broken'],
+  ['{"amount": 1e999}', 'broken'],
+  ['{"id": "12345678901234567890", "share": 0.30000000000000004}', 'calls'],
+])('a plan is never written anew with another number: %s', (args, kind) => {
+  expect(readPlan(parsePolicy('plans: {}'), `{"toolName": "a", "arguments": ${args}}`).kind).toBe(kind);
+});
+
 describe('answers', () => {
   const policy = parsePolicy(`
 tools: { "track*": { risk: read } }
@@ -97,6 +116,7 @@ answers:
   test.each([
     'Order #4512 (ABC-77) cost $1,200.50, of which $74.12 is open. It was placed on March 12, 2025.',
     'See [your order](https://shop.test/o/4512), or **https://shop.test/o/4512/**.',
+    'See “https://shop.test/o/4512”, |https://shop.test/o/4512| or https://shop.test/o/4512—now.',
     '1. Open it.\n2) Wait.\n11. Done, as in step 12. I found 3 parcels.',
     'We use UTF-8, SHA-256, base64 and IPv4 on k8s, 24/7, and watch p99.',
     'I am the desk of a small shop.',
