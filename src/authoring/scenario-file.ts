@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml';
 import { z } from 'zod';
-import { spellPlace } from '../gate/arguments.ts';
+import { spellPath } from '../schemas/problem.ts';
 
 const verdict = z.enum(['allow', 'hold', 'confirm', 'ask', 'deny', 'answer']);
 const args = z.record(z.string(), z.json()).default({});
@@ -96,7 +96,7 @@ export function readScenarioFile(path: string): ScenarioFile {
   if (!parsed.success) {
     const problems = parsed.error.issues.map((issue) => {
       const line = lineOf(issue.code === 'unrecognized_keys' ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path);
-      return `${path}:${line}: ${spellPlace(issue.path as (string | number)[]) || 'the file'}: ${issue.message}`;
+      return `${path}:${line}: ${spellPath(issue.path as (string | number)[]) || 'the file'}: ${issue.message}`;
     });
     throw new Error(problems.join('\n'));
   }

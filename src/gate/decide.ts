@@ -81,10 +81,10 @@ function decideCall(
   const early = unpreviewed ? stricter(screened.ruling, NO_EFFECT) : screened.ruling;
   const conclude = (inForce: Ruling, ifEnforced: Ruling, spends: Spends): Decision => {
     const decision: Decision = {
-      ...inForce,
       call,
       spends: inForce.verdict === 'deny' ? NO_SPENDS : spends,
       grounded: screened.grounded,
+      ...inForce,
     };
     if (isStricter(ifEnforced, inForce)) decision.observed = ifEnforced;
     return decision;

@@ -49,6 +49,7 @@ function scalars({ value, at }: { value: Json; at: Path }): { value: Json; at: P
 function forms(value: string, prefix: string | undefined): string[] {
   const all = [value];
   if (prefix) all.push(value.startsWith(prefix) ? value.slice(prefix.length) : prefix + value);
+  if (!all.some((form) => form.startsWith('#'))) return all;
   return all.flatMap((form) => (form.startsWith('#') ? [form.slice(1), form] : [form]));
 }
 

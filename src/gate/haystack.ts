@@ -1,5 +1,5 @@
 import type { Json } from '../json/json.ts';
-import { decoded } from './escapes.ts';
+import { decoded } from '../text/escapes.ts';
 import { isBoundary, words } from './tokens.ts';
 
 /** After this many scans, an index of the words costs less than more scans. */

@@ -30,16 +30,18 @@ export class Sources {
 
   /** Whether `value` stands in a source as a whole token, other than in a result that echoes it from its own call. */
   has(value: string): boolean {
-    const forms = spellings(value);
+    let known: string[] | undefined;
+    const forms = () => (known ??= spellings(value));
     const counts = (text: number) => !this.#echoes(text, forms);
-    if (forms.some((form) => this.#exact.has(form, counts))) return true;
+    if (this.#exact.has(value, counts) || forms().some((form, i) => i > 0 && this.#exact.has(form, counts)))
+      return true;
     if (!value.includes('@')) return false;
     // Mail addresses are the same in any case.
     this.#lowerCase ??= new Haystack(this.texts.map((text) => text.toLowerCase()));
     return this.#lowerCase.has(value.toLowerCase(), counts);
   }
 
-  #echoes(text: number, forms: string[]): boolean {
+  #echoes(text: number, forms: () => string[]): boolean {
     const at = this.#at[text] as number;
     if (this.#situation.messages[at]?.role !== 'tool') return false;
     this.#authors ??= authorsOfResults(this.#situation);
@@ -47,7 +49,7 @@ export class Sources {
     const sent =
       this.#arguments.get(calls) ?? new Haystack(calls.map((call) => spelledOut(call.arguments).toLowerCase()));
     this.#arguments.set(calls, sent);
-    return forms.some((form) => sent.has(form.toLowerCase()));
+    return forms().some((form) => sent.has(form.toLowerCase()));
   }
 }
 

@@ -1,10 +1,10 @@
 import type { Situation } from '../gate/decision.ts';
-import { decoded } from '../gate/escapes.ts';
 import { Sources } from '../gate/sources.ts';
 import { words } from '../gate/tokens.ts';
 import type { AnswerSettings } from '../policy/policy.ts';
-import { isLonger } from '../schemas/length.ts';
+import { decoded } from '../text/escapes.ts';
 import { matchesGlob } from '../text/glob.ts';
+import { isLonger } from '../text/length.ts';
 import { clip } from '../text/visible.ts';
 import { figureValue, mentionsIn, numbersIn } from './mentions.ts';
 

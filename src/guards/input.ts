@@ -1,6 +1,6 @@
 import type { Message } from '../conversation/conversation.ts';
 import type { Policy } from '../policy/policy.ts';
-import { isLonger } from '../schemas/length.ts';
+import { isLonger } from '../text/length.ts';
 import { answerSum } from './arithmetic.ts';
 import { plansAsCalls } from './plans.ts';
 

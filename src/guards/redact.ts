@@ -1,8 +1,8 @@
 import type { Message } from '../conversation/conversation.ts';
-import { MAX_ENCODINGS, origins, unescaped } from '../gate/escapes.ts';
 import type { Json, JsonObject } from '../json/json.ts';
 import type { Pattern, Span } from '../policy/pattern.ts';
 import type { Policy } from '../policy/policy.ts';
+import { MAX_ENCODINGS, origins, unescaped } from '../text/escapes.ts';
 import { MASK, maskJson, maskSecrets } from '../text/secrets.ts';
 
 /** The messages as the model may see them. The same array if the policy masks nothing. */

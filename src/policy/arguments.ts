@@ -12,7 +12,7 @@ export function readArgument(argument: string, args: Type, place: Place): Argume
   const path = argument.replace(/\[\*?\]/g, '').split('.');
   if (path.some((key) => !/^[^[\]]+$/.test(key))) {
     place.keyProblem("write an argument's name, or a path such as address.zip or items[].id.");
-    return { argument, path };
+    return { path };
   }
   let type = args;
   for (const key of path) {
@@ -23,7 +23,7 @@ export function readArgument(argument: string, args: Type, place: Place): Argume
     }
     type = field?.type ?? ANY;
   }
-  return { argument, path };
+  return { path };
 }
 
 export function readGrounded(grounded: ToolFile['grounded'] = [], args: Type, place: Place): GroundedArgument[] {

@@ -96,8 +96,6 @@ export interface Rule {
 
 /** Where values stand in a call's arguments. */
 export interface ArgumentPath {
-  /** As the policy spells it, such as `items[].id`. */
-  argument: string;
   /** The keys to follow, such as `['items', 'id']`. An array on the way, or at the end, stands for each of its items. */
   path: string[];
 }

@@ -38,6 +38,6 @@ export function provenanceOf(call: Call, situation: () => Situation): Record<str
   let room = MAX_VALUES;
   const isKnown = (value: string) => room-- > 0 && sources.has(value);
   const passes = (argument: string) =>
-    !checkGrounding([{ argument, path: argument.split('.') }], call.arguments, schemas, isKnown).refusal;
+    !checkGrounding([{ path: argument.split('.') }], call.arguments, schemas, isKnown).refusal;
   return Object.fromEntries([...paths].slice(0, MAX_PATHS).map((path) => [maskSecrets(path), passes(path)]));
 }

@@ -1,5 +1,5 @@
 import { isObject, type Json, type JsonObject } from '../json/json.ts';
-import { countCharacters } from './length.ts';
+import { countCharacters } from '../text/length.ts';
 
 /** A limit on a number, or on the size of a string, an array or an object. */
 interface Bound {

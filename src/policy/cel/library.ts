@@ -1,5 +1,5 @@
-import { countCharacters } from '../../schemas/length.ts';
 import { parseDuration } from '../../text/duration.ts';
+import { countCharacters } from '../../text/length.ts';
 import { ANY, BOOL, DURATION, either, listOf, NUMBER, STRING, TIMESTAMP, type Type } from './term.ts';
 import { inZone, parseTimestamp, TIME_FIELDS, timestampAt } from './time.ts';
 import type { Kind, Value, ValueMap } from './values.ts';
