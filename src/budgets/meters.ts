@@ -27,6 +27,8 @@ export interface Shortfall {
   item: number;
 }
 
+type BudgetCharge = Charge & Pick<Shortfall, 'budget' | 'item'>;
+
 /** A budget that changes its unit, or gains or loses its window, counts from zero. Other edits keep the count. */
 export function meterKey(budget: Budget, account: Account): string {
   const { session, run, sharedRun } = account;
@@ -41,7 +43,7 @@ export class Reservation {
   readonly #limitOf: (budget: Budget) => Amount;
   readonly #now: number;
   readonly #slack: number;
-  readonly #charges: (Charge & { budget: Budget; item: number })[] = [];
+  readonly #charges: BudgetCharge[] = [];
   readonly #keep = new Map<string, number>();
   #notAfter = NEVER;
 
@@ -82,14 +84,13 @@ export class Reservation {
   get transaction(): Transaction {
     return { notAfter: this.#notAfter, charges: this.#charges, keep: [...this.#keep] };
   }
+}
 
-  /** Explains an exhausted commit of `transaction`. */
-  shortfall(transaction: Transaction, result: { charge: number; used: Amount; freeAt: number }): Shortfall {
-    const charge = this.#charges.find((own) => own === transaction.charges?.[result.charge]);
-    if (charge?.limit === undefined) throw new Error('the exhausted charge is not part of this reservation');
-    const { budget, limit, amount, item } = charge;
-    return { budget, limit, amount, item, used: result.used, freeAt: result.freeAt };
-  }
+/** Explains why the store had no room for one of the charges of `transaction`. */
+export function shortfallOf(transaction: Transaction, result: { charge: number; used: Amount; freeAt: number }): Shortfall {
+  // Only a reservation gives a charge a limit.
+  const { budget, limit, amount, item } = transaction.charges?.[result.charge] as Required<BudgetCharge>;
+  return { budget, limit, amount, item, used: result.used, freeAt: result.freeAt };
 }
 
 /** Corrects what the receipts charged to `amount`; zero releases it. A window that has passed stays as it is. */

@@ -146,7 +146,7 @@ export class Courier {
         queueing(exchange, standing, next, 'tools'),
         this.#done(approval.id, slot),
       ];
-      if ((await exchange.commit(() => merge(...parts))).result.status === 'ok') announce(exchange, decision, next);
+      if ((await exchange.commit(() => merge(...parts))).status === 'ok') announce(exchange, decision, next);
       return undefined;
     }
 

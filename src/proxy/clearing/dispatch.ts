@@ -51,9 +51,8 @@ export async function dispatch(
   for (let observed: Shortfall | undefined; ; ) {
     if (exchange.client?.gone) throw new ReaderLeft();
     const recorded = decisions.map((decision, i) => (observed?.item === i ? overBudget(observed) : decision.observed));
-    let reservation: Reservation | undefined;
-    const { result, transaction } = await exchange.commit((slack) => {
-      reservation = exchange.reservation(slack);
+    const result = await exchange.commit((slack) => {
+      const reservation = exchange.reservation(slack);
       const receipts = reserve(reservation, decisions, !observed);
       const grounded = decisions.flatMap((decision) => decision.grounded);
       const appends = decisions.map((decision, i) => {
@@ -86,8 +85,8 @@ export async function dispatch(
     });
     if (result.status === 'conflict') return result;
     if (result.status === 'exhausted') {
-      observed = (reservation as Reservation).shortfall(transaction, result);
-      if (exchange.enforces) return { status: 'exhausted', shortfall: observed };
+      if (exchange.enforces) return result;
+      observed = result.shortfall;
       continue;
     }
 
@@ -115,13 +114,12 @@ export function dispatchUnrecorded(exchange: Exchange, decisions: Decision[]): D
 /** The budget that would stop these calls now, if any. Nothing is charged. */
 export async function checkBudgets(exchange: Exchange, decisions: Decision[]): Promise<Shortfall | undefined> {
   if (!exchange.enforces || exchange.policy.budgets.length === 0) return undefined;
-  let reservation: Reservation | undefined;
-  const { result, transaction } = await exchange.commit((slack) => {
-    reservation = exchange.reservation(slack);
+  const result = await exchange.commit((slack) => {
+    const reservation = exchange.reservation(slack);
     reserve(reservation, decisions, true);
-    return { ...reservation.transaction, dryRun: true };
+    return merge(reservation.transaction, { dryRun: true });
   });
-  return result.status === 'exhausted' ? reservation?.shortfall(transaction, result) : undefined;
+  return result.status === 'exhausted' ? result.shortfall : undefined;
 }
 
 export function overBudget(shortfall: Shortfall): Ruling {

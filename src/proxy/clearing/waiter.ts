@@ -129,13 +129,13 @@ export class Waiter {
     // An answer may come at the last moment, and is then good for as long again.
     const life = 2 * (Math.max(...approvals.map(({ expiresAt }) => Date.parse(expiresAt))) - services.store.now());
     const fresh = entries.filter(({ wait }) => wait.status === 'new');
-    const parts = fresh.map(({ wait, approval }) =>
-      merge(opening(exchange, wait, approval), queued ? queueing(exchange, wait, approval, proposal.form) : {}),
+    const transaction = merge(
+      ...fresh.map(({ wait, approval }) =>
+        merge(opening(exchange, wait, approval), queued ? queueing(exchange, wait, approval, proposal.form) : {}),
+      ),
+      resumption?.keeping(place, Math.max(life, 1000)) ?? {},
     );
-    const { result, transaction } = await exchange.commit(() =>
-      merge(...parts, resumption?.keeping(place, Math.max(life, 1000)) ?? {}),
-    );
-    if (result.status !== 'ok') return undefined;
+    if ((await exchange.commit(() => transaction)).status !== 'ok') return undefined;
     exchange.session = session.after((transaction.writes ?? []).filter(([key]) => key === session.key));
     if (resumption) resumption.text = place;
     for (const id of ids) this.#joined.add(id);

@@ -1,4 +1,4 @@
-import { type Account, meterKey, Reservation } from '../../budgets/meters.ts';
+import { type Account, meterKey, Reservation, type Shortfall, shortfallOf } from '../../budgets/meters.ts';
 import { limitInForce } from '../../controls/ledger.ts';
 import type { Conversation, Message } from '../../conversation/conversation.ts';
 import { type HistoryCall, historyCalls } from '../../conversation/history.ts';
@@ -17,6 +17,8 @@ import type { Proposal, Resumption } from './proposal.ts';
 import { noteStoreFailure, type Services } from './services.ts';
 
 const NO_FIELDS: Fields = new Map();
+
+export type Committed = { status: 'ok' } | { status: 'conflict' } | { status: 'exhausted'; shortfall: Shortfall };
 
 /** One request on its way through the proxy: what its phases share. A queued call that falls due is one too. */
 export class Exchange {
@@ -125,8 +127,8 @@ export class Exchange {
     this.#deferred = this.#deferred ? merge(this.#deferred, part) : part;
   }
 
-  /** Commits with whatever was deferred, and keeps the session alive. A shortfall needs the `transaction` as sent. */
-  async commit(build: (slack: number) => Transaction) {
+  /** Commits with whatever was deferred, and keeps the session alive. */
+  async commit(build: (slack: number) => Transaction): Promise<Committed> {
     const { seed } = this;
     const deferred = this.#deferred;
     // If the answer is lost, the commit may have been applied: what was deferred must not be sent twice.
@@ -141,7 +143,7 @@ export class Exchange {
       this.#deferred = deferred;
       this.seed = seed;
     }
-    return { result, transaction };
+    return result.status === 'exhausted' ? { status: 'exhausted', shortfall: shortfallOf(transaction, result) } : result;
   }
 
   /** Stores `part` and what was deferred, if the store answers. The request goes on either way. */

@@ -21,14 +21,14 @@ export async function learn(exchange: Exchange): Promise<boolean> {
     const entry = entryFor(exchange, 'released', call, ruling, { call: call.id, spends });
     return merge(correction(receipts, 0, services.store.now()), { appends: [entry] });
   });
-  const { result } = await exchange.commit((slack) =>
+  const { status } = await exchange.commit((slack) =>
     merge(
       { expect: [session.unchanged('revision')], writes: changes },
       ...releases,
       seeds ? countHistory(exchange, slack) : {},
     ),
   );
-  if (result.status !== 'ok') return false;
+  if (status !== 'ok') return false;
   exchange.session = session.after(changes);
   for (const call of released) {
     for (const [unit, units] of Object.entries(call.open?.spends ?? {})) {

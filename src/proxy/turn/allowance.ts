@@ -1,5 +1,5 @@
 import { ONE } from '../../budgets/amount.ts';
-import { correction, describeShortfall, type Receipt, type Reservation, type Shortfall } from '../../budgets/meters.ts';
+import { correction, describeShortfall, type Receipt, type Shortfall } from '../../budgets/meters.ts';
 import { Failure } from '../../conversation/failure.ts';
 import { NEVER, StoreError } from '../../store/store.ts';
 import { overBudget } from '../clearing/dispatch.ts';
@@ -52,10 +52,9 @@ export async function reserveAllowance(exchange: Exchange, need: Need): Promise<
     const prompt = estimateTokens(need.bytes, need.images);
     let cap = Math.min(need.output ?? limits.outputTokens, 1e9);
     for (let enforced = true; ; ) {
-      let reservation: Reservation | undefined;
       let receipts: Receipt[] = [];
-      const { result, transaction } = await exchange.commit((slack) => {
-        reservation = exchange.reservation(slack);
+      const result = await exchange.commit((slack) => {
+        const reservation = exchange.reservation(slack);
         if (need.isRequest) reservation.add(new Map([['requests', ONE]]), { enforced });
         receipts = reservation.add(new Map([['tokens', (prompt + cap) * ONE]]), { enforced });
         return reservation.transaction;
@@ -66,7 +65,7 @@ export async function reserveAllowance(exchange: Exchange, need: Need): Promise<
         };
         return { cap: countsTokens && exchange.enforces && cap > 0 ? cap : undefined, settle };
       }
-      const shortfall = (reservation as Reservation).shortfall(transaction, result);
+      const { shortfall } = result;
       const room = Math.floor((shortfall.limit - shortfall.used) / ONE) - prompt;
       if (shortfall.budget.unit === 'tokens' && cap > 0 && room >= MIN_OUTPUT) {
         cap = room > SHARED_ABOVE ? Math.max(SHARED_ABOVE, Math.floor(room / 2)) : room;
