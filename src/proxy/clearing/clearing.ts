@@ -37,7 +37,7 @@ export class Clearing {
     try {
       for (let conflicts = 0; ; ) {
         proposal = this.#waiter.takeResumed() ?? proposal;
-        exchange.followPolicy();
+        exchange.catchUp();
         exchange.checkKey();
         const calls = proposal.calls.map(({ call }) => call);
         decisions = await judge(exchange, exchange.situation(proposal.form === 'tools'), calls);
@@ -74,9 +74,8 @@ export class Clearing {
     const { services, resumption } = exchange;
     if (judged.some(({ verdict }) => verdict === 'deny')) {
       // A resume may have come while the model was at work.
-      const before = services.controls.state;
       const paused = !exchange.blind && judged.some(({ reason }) => reason === 'paused');
-      return paused && (await services.controls.refresh()) !== before ? 'conflict' : refused(judged);
+      return paused && (await services.controls.refresh()) !== exchange.controls ? 'conflict' : refused(judged);
     }
     if (exchange.blind) throw new StoreError('it failed earlier in this request');
 

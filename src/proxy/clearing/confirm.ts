@@ -1,8 +1,10 @@
 import type { Decision } from '../../gate/decision.ts';
 import { canonical } from '../../json/json.ts';
 import { named } from '../../sessions/ids.ts';
+import type { Session } from '../../sessions/session.ts';
 import type { Transaction } from '../../store/store.ts';
 import { digest } from '../../text/digest.ts';
+import { randomId } from '../../text/id.ts';
 import { visible } from '../../text/visible.ts';
 import type { Exchange } from '../exchange/exchange.ts';
 import type { Proposal } from '../exchange/proposal.ts';
@@ -48,7 +50,7 @@ export function asking(
   spellings: string[],
 ): Transaction {
   const question: Question = {
-    proposal: { ...proposal, content: '', thinking: '', confirmed: effectsOf(decisions) },
+    proposal: { ...proposal, content: '', thinking: '', confirmed: { question: randomId(8), effects: effectsOf(decisions) } },
     spellings,
     expires: exchange.services.store.now() + exchange.policy.approvals.expires,
     run: exchange.run.name,
@@ -57,12 +59,16 @@ export function asking(
   return { writes: [[exchange.session.key, CONFIRM, JSON.stringify(question)]] };
 }
 
+function openQuestion(session: Session): Question | undefined {
+  const stored = session.get(CONFIRM);
+  return stored ? JSON.parse(stored) : undefined;
+}
+
 /** The calls that the request's last message says yes to, if it does. Any other message drops the question. */
 export async function confirmedCalls(exchange: Exchange): Promise<Proposal | undefined> {
   const { session, messages, policy, services } = exchange;
-  const stored = session.get(CONFIRM);
-  if (!stored) return undefined;
-  const question: Question = JSON.parse(stored);
+  const question = openQuestion(session);
+  if (!question) return undefined;
   const [asked, answer] = messages.filter(({ role }) => role !== 'system').slice(-2);
   const words = answer?.role === 'user' && answer.content.length < 100 && !answer.images ? answer.content : '';
   const isYes = policy.approvals.yes.includes(
@@ -85,14 +91,15 @@ export async function confirmedCalls(exchange: Exchange): Promise<Proposal | und
 
 /** Allows the calls that the user has said yes to. Undefined if another try of the request has used that yes. */
 export function applyConfirmation({ session }: Exchange, proposal: Proposal, judged: Decision[]): Granted | undefined {
-  if (proposal.confirmed && !session.get(CONFIRM)) return undefined;
-  const confirmed = proposal.confirmed !== undefined && proposal.confirmed === effectsOf(judged);
+  const yes = proposal.confirmed;
+  if (yes && yes.question !== openQuestion(session)?.proposal.confirmed?.question) return undefined;
+  const confirmed = yes !== undefined && yes.effects === effectsOf(judged);
   const decisions = judged.map((decision): Decision => {
     if (decision.verdict !== 'confirm') return decision;
     if (confirmed) return { ...decision, verdict: 'allow', reason: 'confirmed' };
     // With no chat to ask in, an operator is asked.
     return proposal.form === 'direct' ? { ...decision, verdict: 'ask' } : decision;
   });
-  if (!proposal.confirmed) return { decisions, spent: {} };
+  if (!yes) return { decisions, spent: {} };
   return { decisions, spent: { expect: [session.unchanged(CONFIRM)], writes: [[session.key, CONFIRM, null]] } };
 }

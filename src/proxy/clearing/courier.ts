@@ -119,7 +119,7 @@ export class Courier {
         : undefined;
     }
     await reload(exchange);
-    const controls = this.#services.controls.state;
+    const { controls } = exchange;
     if (controls.isPaused(approval.tenant, call.name)) return undefined;
     if (!isTenant(exchange.policy, controls, approval.tenant)) {
       return drop({ verdict: 'deny', reason: 'unlisted', message: 'Its tenant no longer exists.' });

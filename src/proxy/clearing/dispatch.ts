@@ -71,7 +71,7 @@ export async function dispatch(
         });
       });
       const own: Transaction = {
-        expect: [services.controls.state.unchanged, session.unchanged('revision')],
+        expect: [exchange.controls.unchanged, session.unchanged('revision')],
         writes: session.dispatched(reply, keptCalls(exchange, decisions, ids, receipts), grounded, taints),
         appends,
       };

@@ -21,7 +21,7 @@ export async function judge(exchange: Exchange, situation: Situation, calls: Cal
     const { name } = decision.call;
     if (decision.verdict === 'deny') return decision;
     // A pause is an operator's act and no verdict of the policy, so it holds in observe mode too.
-    if (services.controls.state.isPaused(tenant.name, name)) {
+    if (exchange.controls.isPaused(tenant.name, name)) {
       return deny(decision, 'paused', 'An operator has paused this tool. Tell the user that it cannot be done now.');
     }
     if (session.isFull && exchange.enforces && policy.remembers(name)) {

@@ -49,7 +49,7 @@ export async function admit(exchange: Exchange): Promise<void> {
 
 /** Reads again all that a decision rests on. If a twin of the request has begun to wait, joins it. */
 export async function reload(exchange: Exchange): Promise<void> {
-  exchange.followPolicy();
+  exchange.catchUp();
   if (exchange.seed) await exchange.save();
   const before = exchange.resumption?.text;
   await readState(exchange, exchange.session);
@@ -98,7 +98,7 @@ async function readState(exchange: Exchange, session: Named | undefined): Promis
     exchange.session = new Session(session, answers.at(-1) ?? new Map(), exchange);
     exchange.client?.hold(COPIES * Math.max(0, exchange.session.size - held));
   }
-  await services.controls.refresh(answers[0]);
+  exchange.controls = await services.controls.refresh(answers[0]);
 }
 
 /** Whether the wait still matters. Its call may have expired, or been dispatched later in the conversation. */

@@ -1,4 +1,5 @@
 import { type Account, meterKey, Reservation, type Shortfall, shortfallOf } from '../../budgets/meters.ts';
+import type { ControlState } from '../../controls/controls.ts';
 import { limitInForce } from '../../controls/ledger.ts';
 import type { Conversation, Message } from '../../conversation/conversation.ts';
 import { type HistoryCall, historyCalls } from '../../conversation/history.ts';
@@ -31,6 +32,8 @@ export class Exchange {
   readonly history: readonly HistoryCall[];
   policy: Policy;
   tenant: Tenant;
+  /** What its decisions rest on, and a dispatch expects. Other requests may move the replica's copy on meanwhile. */
+  controls: ControlState;
 
   /** Throws if the request's key has been revoked, or its tenant removed. */
   checkKey = () => {};
@@ -66,6 +69,7 @@ export class Exchange {
     this.services = services;
     this.policy = parts.policy;
     this.tenant = parts.tenant;
+    this.controls = services.controls.state;
     this.conversation = parts.conversation;
     this.client = parts.client;
     this.messages = plansAsCalls(this.policy, this.conversation.messages);
@@ -102,22 +106,24 @@ export class Exchange {
     };
   }
 
-  /** Moves to the policy now in force. */
-  followPolicy(): void {
+  /** Moves to the policy and the controls that the replica now has. */
+  catchUp(): void {
+    this.controls = this.services.controls.state;
     const policy = this.services.policy();
     if (policy === this.policy) return;
     this.policy = policy;
     this.tenant = policy.tenant(this.tenant.name);
+    // Taint and calls are read from the history by the policy.
+    this.session = this.session.after([]);
   }
 
   /** Charges for one transaction, against the limits in force. */
   reservation(slack: number): Reservation {
-    const { store, controls } = this.services;
     return new Reservation({
       account: this.#account,
       budgets: this.policy.budgets,
-      limitOf: (budget) => limitInForce(controls.state, this.tenant, budget),
-      now: store.now(),
+      limitOf: (budget) => limitInForce(this.controls, this.tenant, budget),
+      now: this.services.store.now(),
       slack,
     });
   }

@@ -13,8 +13,8 @@ export interface Proposal {
   thinking: string;
   /** The text that holds the plan. */
   plan?: string;
-  /** The user has said yes to exactly these calls. Holds the digest of the effects that they were shown. */
-  confirmed?: string;
+  /** The user has said yes to exactly these calls. Holds the id of the question and the digest of the effects in it. */
+  confirmed?: { question: string; effects: string };
 }
 
 /** Where a request was when it began to wait. */

@@ -74,7 +74,9 @@ export class Turn {
         feedback = afterBroken(finding.attempt.text.whole, finding.ruling);
       } else {
         const { proposal, clearance } = await this.#clearing.clear(finding.proposal);
-        const outcome = await this.#conclude(proposal, clearance);
+        // The calls may now be those of a twin whose wait was joined, but a stream has begun with its own words.
+        const said = exchange.conversation.stream ? finding.proposal : proposal;
+        const outcome = await this.#conclude(proposal, clearance, said);
         if (outcome) return outcome;
         feedback = afterCalls(proposal, clearance.decisions, clearance.kind === 'queued' ? clearance.queued : []);
       }
@@ -122,7 +124,7 @@ export class Turn {
   }
 
   /** Ends the turn, unless the model is to be told and asked again. */
-  async #conclude(proposal: Proposal, clearance: Clearance): Promise<Outcome | undefined> {
+  async #conclude(proposal: Proposal, clearance: Clearance, said: Delta): Promise<Outcome | undefined> {
     const exchange = this.#exchange;
     const { decisions } = clearance;
     const repairs = proposal.calls.flatMap((call) => call.repairs);
@@ -132,7 +134,7 @@ export class Turn {
         this.#steppedIn ||=
           repairs.length > 0 || decisions.some(({ approval, reason }) => approval || reason === 'confirmed');
         const plan = proposal.plan === undefined ? undefined : readPlan(exchange.policy, proposal.plan);
-        const words = plan?.kind === 'calls' ? { ...proposal, content: plan.write(clearance.calls) } : proposal;
+        const words = plan?.kind === 'calls' ? { content: plan.write(clearance.calls), thinking: said.thinking } : said;
         return this.#write('dispatched', this.#questioner.finish(words), {
           calls: plan ? [] : clearance.calls,
           repairs,
