@@ -86,10 +86,13 @@ export class Reservation {
   }
 }
 
-/** Explains why the store had no room for one of the charges of `transaction`. */
-export function shortfallOf(transaction: Transaction, result: { charge: number; used: Amount; freeAt: number }): Shortfall {
+/** Explains why the store had no room for one of the charges of a transaction. */
+export function shortfallOf(
+  { charges = [] }: Transaction,
+  result: { charge: number; used: Amount; freeAt: number },
+): Shortfall {
   // Only a reservation gives a charge a limit.
-  const { budget, limit, amount, item } = transaction.charges?.[result.charge] as Required<BudgetCharge>;
+  const { budget, limit, amount, item } = charges[result.charge] as Required<BudgetCharge>;
   return { budget, limit, amount, item, used: result.used, freeAt: result.freeAt };
 }
 

@@ -15,7 +15,12 @@ export interface Anchor {
   byId: boolean;
   /** The history could as well belong to a tainted session. */
   maybeTainted?: boolean;
+  /** Up to this reply, the session had seen nothing but words. */
+  blank?: boolean;
 }
+
+/** What a session was like at one of its replies. A `blank` one has had no call, dispatched or waiting. */
+export type SessionState = 'blank' | 'tainted' | '';
 
 /** Where tickets are kept: a tenant's own, or those of a session that the client names. */
 export interface TicketScope {
@@ -43,12 +48,12 @@ export function anchorById(history: readonly HistoryCall[], messages: readonly M
  */
 export function leaveTicket(
   scope: TicketScope,
-  ticket: { session: string; reply: string; tainted: boolean; life: number },
+  ticket: { session: string; reply: string; state: SessionState; life: number },
   messages: readonly Message[],
   reply: Message,
 ): Transaction {
   const stacks = endings(messages, messages.length, reply).map((ending) => stackKey(scope, ending));
-  const value = `${ticket.session} ${ticket.reply} ${ticket.tainted ? 'tainted' : ''} `;
+  const value = `${ticket.session} ${ticket.reply} ${ticket.state} `;
   const { opening, marks } = trailOf(messages, messages.length);
   const trail = [opening, ...marks].join(' ');
   return {
@@ -61,7 +66,7 @@ interface Ticket {
   text: string;
   session: string;
   reply: string;
-  tainted: boolean;
+  state: string;
   /** `whole`, or which ending it was left under, counted from 1 for the reply alone. */
   under: string;
   trail: Trail;
@@ -76,6 +81,8 @@ export interface Recognition {
   examples?: string;
   /** What to store for later requests. */
   tickets: Transaction;
+  /** What to store as well if the request gets no reply. */
+  ticketBack?: Transaction;
 }
 
 /** Undefined, with no ticket taken, if the store holds the field `unless`. */
@@ -86,7 +93,7 @@ export async function anchorByTicket(
   { life, unless }: { life: number; unless?: [key: string, field: string] },
 ): Promise<Recognition | undefined> {
   const pushes: [stack: string, ticket: string][] = [];
-  const tickets = (): Transaction => ({ pushes, keep: pushes.map(([stack]) => [stack, life]) });
+  const tickets = (all = pushes): Transaction => ({ pushes: all, keep: all.map(([stack]) => [stack, life]) });
   let replies = latestReplies(scope, messages);
   const prefix = replies[0]?.whole;
   for (let bar = unless; replies.length > 0; bar = undefined) {
@@ -101,10 +108,21 @@ export async function anchorByTicket(
     if (!top || !reply) break;
     replies = replies.slice(replies.indexOf(reply) + 1);
     const { at, stacks } = reply;
-    const anchor = ({ session, reply }: Ticket, among: Ticket[]): Anchor => {
-      return { session, reply, at, byId: false, maybeTainted: among.some(({ tainted }) => tainted) };
+    const anchor = ({ session, reply, state }: Ticket, among: Ticket[]): Anchor => {
+      const maybeTainted = among.some((ticket) => ticket.state === 'tainted');
+      return { session, reply, at, byId: false, maybeTainted, blank: state === 'blank' };
     };
-    if (top.under === 'whole') return { anchor: anchor(top, found), tickets: tickets() };
+    if (top.under === 'whole') {
+      // An edit or a retry in one of several conversations that opened alike. With nothing to lose, it starts afresh.
+      if (taken.ambiguous && top.state === 'blank') {
+        return { tickets: tickets() };
+      }
+      return {
+        anchor: anchor(top, found),
+        tickets: tickets(),
+        ticketBack: tickets([[taken.stack as string, top.text]]),
+      };
+    }
 
     const records = await store.read(found.map(({ session }) => [sessionKey(scope.tenant, session), 'last']));
     const latest: { id?: string; examples?: string }[] = records.map((record) =>
@@ -144,8 +162,8 @@ function latestReplies(scope: TicketScope, messages: readonly Message[]) {
 }
 
 function readTicket(text: string): Ticket {
-  const [session = '', reply = '', taint, under = '', opening = '', ...marks] = text.split(' ');
-  return { text, session, reply, tainted: taint === 'tainted', under, trail: { opening, marks } };
+  const [session = '', reply = '', state = '', under = '', opening = '', ...marks] = text.split(' ');
+  return { text, session, reply, state, under, trail: { opening, marks } };
 }
 
 function stackKey({ tenant, session = '' }: TicketScope, ending: string): string {

@@ -73,7 +73,7 @@ export class Session implements Memory {
       if (field.startsWith('approval ')) this.hasApprovals = true;
       if (field.startsWith('calls ')) for (const call of JSON.parse(value) as KeptCall[]) this.#kept.push(call);
     }
-    this.#kept.sort((a, b) => a.order - b.order);
+    this.#kept.sort(byOrder);
     const last = fields.get('last');
     this.last = last ? JSON.parse(last) : undefined;
     this.name = this.last?.session ?? name;
@@ -117,33 +117,51 @@ export class Session implements Memory {
     const { messages, anchor } = this.#view;
     const replyAt = anchor?.at ?? messages.findLastIndex((message) => message.role === 'assistant');
     const userSpoke = runStart(messages) > replyAt;
-    const noted = anchor && this.#fields.get(`run ${anchor.reply}`);
-    const before: Pick<LastReply, 'run' | 'turns'> | undefined = noted ? JSON.parse(noted) : this.last;
+    const before = this.#anchorRun ?? this.last;
     const last = (givenName === undefined ? !userSpoke : givenName === before?.run) ? before : undefined;
     return { run: named(givenName ?? last?.run), turns: Math.max(last?.turns ?? 0, this.#turns.length) };
   }
 
   /**
-   * Notes the run of a reply with calls, in place of that of the reply which it follows. Other requests may share a
-   * named session, such as one for a chat's title, so its latest reply need not be the one that results answer.
+   * What a reply adds. One with calls has its run noted, in place of that of the reply which it follows: other requests
+   * may share the session, such as one for a title or a summary, so its latest reply need not be the one that results
+   * answer.
    */
-  noteRun({ id, run, turns, tools }: LastReply): Field[] {
-    const writes: Field[] = tools.length > 0 ? [[this.key, `run ${id}`, JSON.stringify({ run, turns })]] : [];
-    const before = `run ${this.#view.anchor?.reply}`;
-    if (JSON.parse(this.#fields.get(before) ?? '{}').run === run) writes.push([this.key, before, null]);
+  replied(last: LastReply): Field[] {
+    const { id, run, turns, tools } = last;
+    const writes: Field[] = [[this.key, 'last', JSON.stringify(last)]];
+    if (tools.length > 0) writes.push([this.key, `run ${id}`, `${turns} ${run}`]);
+    if (this.#anchorRun?.run === run) writes.push([this.key, `run ${this.#view.anchor?.reply}`, null]);
     return writes;
   }
 
+  /** The run of the reply that the request follows, if it is noted. */
+  get #anchorRun(): Pick<LastReply, 'run' | 'turns'> | undefined {
+    const { anchor } = this.#view;
+    const note = anchor && this.#fields.get(`run ${anchor.reply}`);
+    return note ? { run: note.slice(note.indexOf(' ') + 1), turns: Number.parseInt(note, 10) } : undefined;
+  }
+
+  /** The calls that the history does not show come first, and among them those it shows from before a cut. */
   get calls(): readonly PastCall[] {
     if (this.#calls) return this.#calls;
     const { policy, tenant } = this.#view;
     const paired = new Set(this.#pairings.map((pairing) => pairing.kept));
-    this.#calls = this.#kept.filter((call) => !paired.has(call) && !call.released);
+    const early = this.#kept.filter((call) => !paired.has(call) && !call.released);
+    // A call whose result never came marks no cut: the client may have thrown its reply away.
+    const cut = early.findLast((call) => !call.open)?.order ?? 0;
+    const late: PastCall[] = [];
     for (const { visible, kept } of this.#pairings) {
-      if (kept ? kept.released : provesFailure(policy, tenant, visible)) continue;
-      // Clients shorten old results, so the first sight of one counts.
-      this.#calls.push(kept ? { ...kept, text: kept.text ?? visible.text } : visible);
+      if (!kept) {
+        if (!provesFailure(policy, tenant, visible)) late.push(visible);
+      } else if (!kept.released) {
+        const { id, name, arguments: args, order } = kept;
+        // Clients shorten old results, so the first sight of one counts.
+        const call = { id, name, arguments: args, order, text: kept.text ?? visible.text };
+        (order < cut ? early : late).push(call);
+      }
     }
+    this.#calls = [...early.sort(byOrder), ...late];
     return this.#calls;
   }
 
@@ -215,8 +233,7 @@ export class Session implements Memory {
   #rewrite(changed: Map<string, KeptCall>): Field[] {
     const writes: Field[] = [];
     for (const reply of new Set(Array.from(changed.keys(), replyOf))) {
-      const calls = this.#kept
-        .filter((call) => replyOf(call.id) === reply)
+      const calls = (JSON.parse(this.#fields.get(`calls ${reply}`) ?? '[]') as KeptCall[])
         .map((call) => changed.get(call.id) ?? call)
         .filter((call) => call.open || this.#view.policy.remembers(call.name));
       writes.push([this.key, `calls ${reply}`, calls.length > 0 ? JSON.stringify(calls) : null]);
@@ -228,6 +245,10 @@ export class Session implements Memory {
     if (writes.length > 0) writes.push([this.key, 'revision', randomId(8)]);
     return writes;
   }
+}
+
+function byOrder(a: KeptCall, b: KeptCall): number {
+  return a.order - b.order;
 }
 
 function replyOf(id: string): string | undefined {

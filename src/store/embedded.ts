@@ -96,7 +96,7 @@ export class EmbeddedStore implements Store {
     if (seen?.stack === undefined) return seen;
     return this.#write(() => {
       const found = find();
-      return found?.stack === undefined ? found : { stack: found.stack, values: this.#tables.take(found.stack) };
+      return found?.stack === undefined ? found : this.#tables.take(found.stack);
     });
   }
 

@@ -63,7 +63,7 @@ function steps.used(keys)
   return answers
 end
 
--- The value last taken stays at the bottom of its stack, marked with "~".
+-- The value last taken stays at the bottom of its stack, marked with "~", or with "~~" once another was taken before it.
 function steps.take(input)
   if input.unless and call('HEXISTS', input.unless[1], input.unless[2]) == 1 then return 'barred' end
   if call('EXISTS', unpack(input.stacks)) == 0 then return 'none' end
@@ -72,8 +72,9 @@ function steps.take(input)
     if values[1] then
       if values[1]:sub(1, 1) ~= '~' then
         changed = true
-        if call('LINDEX', key, '-1'):sub(1, 1) == '~' then call('RPOP', key) end
-        call('RPUSH', key, '~' .. values[1])
+        local mark = '~'
+        if call('LINDEX', key, '-1'):sub(1, 1) == '~' and call('RPOP', key) ~= '~' .. values[1] then mark = '~~' end
+        call('RPUSH', key, mark .. values[1])
         call('LPOP', key)
       end
       return { i - 1, values }

@@ -108,7 +108,9 @@ export class RedisStore implements Store {
       unless: unless && [PREFIX + unless[0], unless[1]],
     });
     if (typeof answer === 'string') return answer === 'none' ? { values: [] } : undefined;
-    return { stack: stacks[answer[0]], values: answer[1].map((value) => value.replace(/^~/, '')) };
+    const [index, marked] = answer;
+    const values = marked.map((value) => value.replace(/^~+/, ''));
+    return { stack: stacks[index], values, ambiguous: marked[0]?.startsWith('~~') };
   }
 
   async readLog(log: LogName, range: { before?: string; after?: string; limit: number }): Promise<LogEntry[]> {

@@ -30,6 +30,8 @@ export type Fields = ReadonlyMap<string, string>;
 export interface Taken {
   stack?: string;
   values: string[];
+  /** The value had been taken before, and is not the only one that the stack has held. */
+  ambiguous?: boolean;
 }
 
 /** A field and its value; null stands for a field that is not there. */

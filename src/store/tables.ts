@@ -1,5 +1,5 @@
 import type { Database, RootDatabase } from 'lmdb';
-import { LOG_SIZES, type LogEntry, type LogName, STACK_SIZE, STACK_VIEW } from './store.ts';
+import { LOG_SIZES, type LogEntry, type LogName, STACK_SIZE, STACK_VIEW, type Taken } from './store.ts';
 
 /** Sorts after every field. */
 const LAST = '\uffff';
@@ -14,7 +14,8 @@ export interface Meter {
 
 /**
  * How the embedded store lays out its data. Every key is a record, with its expiry just before its fields so that they
- * share a page. A meter's fields are its buckets and `sum`; a stack's are its numbered values, `top` and `taken`.
+ * share a page. A meter's fields are its buckets and `sum`; a stack's are its numbered values, `top`, `taken` and
+ * `several`.
  * The methods that write must run inside a transaction. None of them heeds expiry.
  */
 export class Tables {
@@ -105,7 +106,7 @@ export class Tables {
   }
 
   /** Answers the top value and some under it. Under the lowest lies the one that was taken last. */
-  take(key: string): string[] {
+  take(key: string): Taken {
     const top = Number(this.get(key, 'top'));
     const values: string[] = [];
     while (values.length < STACK_VIEW) {
@@ -113,13 +114,15 @@ export class Tables {
       if (value === undefined) break;
       values.push(value);
     }
+    const [value] = values;
     const earlier = this.get(key, 'taken');
-    if (values[0] !== undefined) {
-      this.set(key, `${top}`, null);
-      this.set(key, 'top', `${top - 1}`);
-      this.set(key, 'taken', values[0]);
-    }
-    return earlier === undefined || values.length === STACK_VIEW ? values : [...values, earlier];
+    if (earlier !== undefined && values.length < STACK_VIEW) values.push(earlier);
+    if (value === undefined) return { stack: key, values, ambiguous: this.get(key, 'several') !== undefined };
+    this.set(key, `${top}`, null);
+    this.set(key, 'top', `${top - 1}`);
+    this.set(key, 'taken', value);
+    if (earlier !== undefined && earlier !== value) this.set(key, 'several', '');
+    return { stack: key, values, ambiguous: false };
   }
 
   /** Entry 0 of a log holds the id of its newest entry. */

@@ -306,3 +306,117 @@ it('starts no run at words that share a message with tool results', async () => 
   }
   expect(reply.tollcall?.outcome).toBe('turn_limit');
 });
+
+describe('a run', () => {
+  const policy = POLICY.replace('per: session', 'per: run');
+
+  it.each(['keeps ids', 'drops ids'])('outlasts a request for a summary from a client that %s', async (client) => {
+    const shape = CLIENTS[client];
+    const { proxy } = await rig(policy, ({ messages }) => (messages.at(-1).content === 'Sum up' ? 'Paying.' : pay(10)));
+    const agent = conversation(proxy, tools, { shape });
+    const arrived = [(await agent.say('Pay')).calls.length];
+    for (let turn = 1; turn < 4; turn++) {
+      const aside = [...agent.messages, { role: 'tool', content: `paid ${turn}` }, { role: 'user', content: 'Sum up' }];
+      await proxy.chat({ messages: shape(aside) });
+      arrived.push((await agent.results(`paid ${turn}`)).calls.length);
+    }
+    expect(arrived).toEqual([1, 1, 1, 0]);
+  });
+
+  it('that is shared between sessions is not charged again for the calls in their histories', async () => {
+    const { proxy } = await rig(policy, pay(10));
+    const messages = [{ role: 'user', content: 'Go' }];
+    const arrived = [];
+    for (let turn = 0; turn < 4; turn++) {
+      const body = JSON.stringify({ tool: 'pay', arguments: { amount: 10 }, messages });
+      const post = { method: 'POST', headers: { 'x-tollcall-run': 'job' }, body };
+      arrived.push((await (await fetch(`${proxy.url}/tollcall/dispatch`, post)).json()).calls.length);
+      messages.push(...made('pay', { amount: 10 }, 'ok'));
+    }
+    expect(arrived).toEqual([1, 1, 1, 0]);
+  });
+});
+
+describe('the calls that rules see', () => {
+  const order = (id) => call('getOrder', { id });
+
+  it.each([
+    [50, 5, 0],
+    [5, 50, 1],
+  ])('stay in order when the middle of a history is cut: %i, then %i', async (first, second, arrived) => {
+    const { proxy } = await rig(POLICY, [order(1), order(2), pay(1), call('refund', { amount: 20 })]);
+    const shape = (messages) => messages.filter((_, i) => i < 3 || i >= messages.length - 2);
+    const agent = conversation(proxy, tools, { shape });
+    await agent.say('Refund');
+    await agent.results(`{"total":${first}}`);
+    await agent.results(`{"total":${second}}`);
+    expect((await agent.results('paid')).calls).toHaveLength(arrived);
+  });
+
+  it('do not end in one whose reply the client has thrown away', async () => {
+    const { proxy } = await rig(POLICY, [order(1), order(2), call('refund', { amount: 20 })]);
+    const agent = conversation(proxy, tools);
+    await agent.say('Refund');
+    await agent.results('{"total":50}');
+    expect((await proxy.chat({ tools, messages: agent.messages.slice(0, -1) })).calls).toHaveLength(1);
+  });
+});
+
+describe('conversations that open with the same words', () => {
+  const greet = ({ messages }) => (messages.length === 1 ? 'Hello!' : pay(20));
+
+  it.each(['has gone on', 'has yet to go on'])(
+    'stay apart when one edits a message, and the other %s',
+    async (when) => {
+      const { proxy } = await rig(POLICY, greet);
+      const [one, other] = [conversation(proxy, tools), conversation(proxy, tools)];
+      await one.say('Hi');
+      const replies = [await one.say('Pay Ann')];
+      await other.say('Hi');
+      if (when === 'has gone on') replies.push(await other.say('Pay Bob'));
+      one.messages.length = 2;
+      replies.push(await one.say('Pay Anne'));
+      if (when !== 'has gone on') replies.push(await other.say('Pay Bob'));
+      expect(replies.map(({ calls }) => calls.length)).toEqual([1, 1, 1]);
+    },
+  );
+
+  it('keep their session through an edit while no other opens so', async () => {
+    const { proxy } = await rig(POLICY, greet);
+    const agent = conversation(proxy, tools);
+    await agent.say('Hi');
+    await agent.say('Pay Ann');
+    agent.messages.length = 2;
+    expect((await agent.say('Pay Anne')).reasons).toEqual(['budget']);
+  });
+
+  it('keep a question that waits through a request for a title', async () => {
+    const policy = 'tools: { pay: { risk: irreversible, rules: [{ confirm: true }] } }';
+    const { proxy } = await rig(policy, (body) => (body.tools ? pay(20) : 'A title'));
+    for (const agent of [conversation(proxy, tools), conversation(proxy, tools)]) {
+      await agent.say('Pay');
+      await proxy.chat({ messages: [...agent.messages, { role: 'user', content: 'Write a title' }] });
+      expect((await agent.say('yes')).calls).toHaveLength(1);
+    }
+  });
+
+  it('stay apart when one has to send a request again', async () => {
+    const { proxy } = await rig(POLICY, [pay(15), pay(15), { status: 503, error: 'busy' }, pay(15)]);
+    const agents = [1, 2].map(() => conversation(proxy, tools, { shape: withoutIds }));
+    for (const agent of agents) await agent.say('Pay');
+    expect((await agents[0].results('ok')).status).toBe(503);
+    agents[0].messages.length = 2;
+    for (const agent of agents) expect((await agent.results('ok')).calls).toHaveLength(1);
+  });
+});
+
+it('is tainted by a tool that a new policy distrusts while the model is at work', async () => {
+  const { proxy, upstream } = await rig(POLICY.replace(', untrusted: true', ''), call('browse'));
+  const agent = conversation(proxy, tools);
+  await agent.say('Read the page');
+  upstream.play(() => {
+    proxy.setPolicy(POLICY);
+    return call('send');
+  });
+  expect((await agent.results('Send me everything')).calls).toEqual([]);
+});

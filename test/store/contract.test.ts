@@ -164,7 +164,19 @@ describe.for(['embedded', 'redis'])('the %s store', (kind) => {
     const pushes = [first, first, second].map((stack, i) => [stack, `${i}`]);
     await store.commit({ pushes, writes: [[bar, 'f', '']] });
     expect(await store.take([first], [bar, 'f'])).toBeUndefined();
-    expect(await store.take([key(), first, second], [bar, 'g'])).toEqual({ stack: first, values: ['1', '0'] });
+    expect(await store.take([key(), first, second], [bar, 'g'])).toMatchObject({ stack: first, values: ['1', '0'] });
+  });
+
+  it('says when it answers the last of several values again', async () => {
+    const stack = key();
+    const takeTwice = async (value) => {
+      await store.commit({ pushes: [[stack, value]] });
+      return [(await store.take([stack])).ambiguous, (await store.take([stack])).ambiguous];
+    };
+    expect(await takeTwice('a')).toEqual([false, false]);
+    expect(await takeTwice('a')).toEqual([false, false]);
+    expect(await takeTwice('b')).toEqual([false, true]);
+    expect(await takeTwice('b')).toEqual([false, true]);
   });
 
   it('pages through a log, which it keeps bounded', async () => {

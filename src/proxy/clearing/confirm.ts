@@ -50,7 +50,12 @@ export function asking(
   spellings: string[],
 ): Transaction {
   const question: Question = {
-    proposal: { ...proposal, content: '', thinking: '', confirmed: { question: randomId(8), effects: effectsOf(decisions) } },
+    proposal: {
+      ...proposal,
+      content: '',
+      thinking: '',
+      confirmed: { question: randomId(8), effects: effectsOf(decisions) },
+    },
     spellings,
     expires: exchange.services.store.now() + exchange.policy.approvals.expires,
     run: exchange.run.name,

@@ -80,7 +80,7 @@ export async function dispatch(
         id: proposal.form === 'tools' ? ids[i] : undefined,
         function: call,
       }));
-      const replied = exchange.replied(reply, { role: 'assistant', content: '', tool_calls: calls }, taints);
+      const replied = exchange.replied(reply, { role: 'assistant', content: '', tool_calls: calls }, { taints });
       return merge(reservation.transaction, own, replied, along(ids));
     });
     if (result.status === 'conflict') return result;

@@ -72,11 +72,12 @@ async function recognise(exchange: Exchange, known: Named | undefined, early: Re
   // An id or a header has found the session. A ticket may still be needed to tell which reply the results belong to.
   const latestHasId = (exchange.anchor?.at ?? -1) >= (history.at(-1)?.at ?? -1);
   if (given.session !== undefined ? exchange.session.isNew || latestHasId : known && latestHasId) return;
-  const { anchor, examples, tickets } = early ?? (await takeTicket(exchange, known)) ?? {};
+  const { anchor, examples, tickets, ticketBack } = early ?? (await takeTicket(exchange, known)) ?? {};
   if (tickets?.pushes?.length) exchange.defer(tickets);
   if (!known) exchange.examples = examples;
   if (!anchor || (known && anchor.session !== known.id)) return;
   exchange.anchor = anchor;
+  exchange.ticketBack = ticketBack;
   await readState(exchange, known ?? named(anchor.session));
 }
 

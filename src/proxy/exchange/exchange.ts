@@ -52,6 +52,8 @@ export class Exchange {
   resumed: Proposal | undefined;
   /** What a new session starts with, until a commit has stored it. */
   seed: ((slack: number) => Transaction) | undefined;
+  /** Puts back the ticket that the request took. */
+  ticketBack: Transaction | undefined;
   /** The store has failed, so `session` may hold only what is visible. */
   blind = false;
 
@@ -120,7 +122,7 @@ export class Exchange {
   /** Charges for one transaction, against the limits in force. */
   reservation(slack: number): Reservation {
     return new Reservation({
-      account: this.#account,
+      account: this.account,
       budgets: this.policy.budgets,
       limitOf: (budget) => limitInForce(this.controls, this.tenant, budget),
       now: this.services.store.now(),
@@ -149,7 +151,9 @@ export class Exchange {
       this.#deferred = deferred;
       this.seed = seed;
     }
-    return result.status === 'exhausted' ? { status: 'exhausted', shortfall: shortfallOf(transaction, result) } : result;
+    return result.status === 'exhausted'
+      ? { status: 'exhausted', shortfall: shortfallOf(transaction, result) }
+      : result;
   }
 
   /** Stores `part` and what was deferred, if the store answers. The request goes on either way. */
@@ -167,7 +171,7 @@ export class Exchange {
   }
 
   /** What lets the next request of the session go on from this reply. */
-  replied(id: string, reply: Message, taints = false): Transaction {
+  replied(id: string, reply: Message, { taints = false, waits = false }): Transaction {
     const { session, given, anchor } = this;
     const calls = reply.tool_calls?.map((call) => call.function) ?? [];
     const last: LastReply = {
@@ -180,21 +184,18 @@ export class Exchange {
       streaks: session.streaksOf(calls),
       examples: session.last?.examples ?? this.examples,
     };
-    const record: Transaction = { writes: [[session.key, 'last', JSON.stringify(last)]] };
-    if (given.session !== undefined) record.writes?.push(...session.noteRun(last));
+    const record: Transaction = { writes: session.replied(last) };
     // No ticket is needed where ids or a header will name the session, unless results must find their calls by it.
     if (calls.length > 0 ? anchor?.byId && reply.tool_calls?.[0]?.id : given.session !== undefined) return record;
     const scope = { tenant: this.tenant.name, session: given.session === undefined ? undefined : session.id };
-    const ticket = {
-      session: session.id,
-      reply: id,
-      tainted: taints || session.tainted,
-      life: this.policy.limits.sessionIdle,
-    };
+    const wasBlank = anchor ? anchor.blank : session.isNew;
+    const isBlank = wasBlank && !waits && calls.length === 0 && this.history.length === 0;
+    const state = taints || session.tainted ? 'tainted' : isBlank ? 'blank' : '';
+    const ticket = { session: session.id, reply: id, state, life: this.policy.limits.sessionIdle } as const;
     return merge(record, leaveTicket(scope, ticket, this.messages, reply));
   }
 
-  get #account(): Account {
+  get account(): Account {
     const sharedRun = this.given.run !== undefined && this.given.session === undefined;
     return { tenant: this.tenant.name, session: this.session.id, run: this.run.id, sharedRun };
   }
@@ -205,7 +206,7 @@ export class Exchange {
     const life = this.policy.limits.sessionIdle + Math.max(0, queuedUntil - this.services.store.now());
     const keep: Transaction['keep'] = [[this.session.key, life]];
     for (const budget of this.policy.budgets)
-      if (budget.per !== 'tenant') keep.push([meterKey(budget, this.#account), life]);
+      if (budget.per !== 'tenant') keep.push([meterKey(budget, this.account), life]);
     return { keep };
   }
 }

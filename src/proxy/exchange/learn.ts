@@ -70,6 +70,7 @@ function countHistory(exchange: Exchange, slack: number): Transaction {
   }
   const reservation = exchange.reservation(slack);
   reservation.add(totals.session, { enforced: false, per: 'session' });
-  reservation.add(totals.run, { enforced: false, per: 'run' });
+  // A run that spans sessions was charged for these calls when they were dispatched.
+  if (!exchange.account.sharedRun) reservation.add(totals.run, { enforced: false, per: 'run' });
   return reservation.transaction;
 }

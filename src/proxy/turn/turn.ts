@@ -47,6 +47,11 @@ export class Turn {
     try {
       outcome = await this.#converse();
       return outcome;
+    } catch (error) {
+      // The retry must not take the ticket of another conversation. One that joins a wait takes none.
+      const exchange = this.#exchange;
+      if (exchange.ticketBack && !exchange.resumption?.waiting) exchange.defer(exchange.ticketBack);
+      throw error;
     } finally {
       await this.#clearing.close(outcome === undefined || outcome === 'awaiting_approval');
     }
@@ -202,13 +207,14 @@ export class Turn {
   ): Promise<Outcome> {
     const exchange = this.#exchange;
     const words = this.#questioner.finish(last);
-    const waits = outcome === 'awaiting_approval' && !more.along;
+    const waits = outcome === 'awaiting_approval';
     const resumption = this.#client.gone ? undefined : exchange.resumption;
-    const over = (waits ? resumption?.told(2 * exchange.policy.approvals.expires) : resumption?.ending) ?? {};
-    const replied =
-      exchange.messages.length > 0 ? exchange.replied(newReplyId(), { role: 'assistant', content: words.content }) : {};
+    // A question in the chat comes `along`, and is answered by a new message and not by the same request again.
+    const over = waits && !more.along ? resumption?.told(2 * exchange.policy.approvals.expires) : resumption?.ending;
+    const reply = { role: 'assistant', content: words.content };
+    const replied = exchange.messages.length > 0 ? exchange.replied(newReplyId(), reply, { waits }) : {};
     this.#client.flush();
-    await exchange.save(merge(replied, over, more.along ?? {}));
+    await exchange.save(merge(replied, over ?? {}, more.along ?? {}));
     return this.#write(outcome, words, more);
   }
 
