@@ -3,7 +3,8 @@
 -- ARGV[1]   a key of this call's own. A call that is sent again changes nothing: it reads afresh, and its other steps
 --           get their first answers.
 -- ARGV[2]   JSON: a list of [step, input]. Numbers are text, because Lua prints large ones inexactly.
--- Answers   JSON: [the time, then one answer for each step].
+-- Answers   a list. First JSON: [the time, then one answer for each step]. Then the large records that were read, which
+--           would be slow to escape: the JSON holds the index of each.
 --
 -- A meter is a hash: each bucket's expiry time maps to its amount, beside `used` (their sum) and `next` (the earliest).
 
@@ -41,6 +42,8 @@ local steps = {}
 
 -- Once one call has read this many bytes, its other reads are told to come again, so that no answer is huge.
 local readable = 4000000
+local large = 2000
+local reply = { '' }
 
 function steps.read(reads)
   if readable < 0 then return 'again' end
@@ -50,8 +53,10 @@ function steps.read(reads)
       answers[i] = call('HGET', read[1], read[2])
       readable = readable - #(answers[i] or '')
     else
-      answers[i] = call('HGETALL', read[1])
-      for _, part in ipairs(answers[i]) do readable = readable - #part end
+      local record, size = call('HGETALL', read[1]), 0
+      for _, part in ipairs(record) do size = size + #part end
+      readable = readable - size
+      if size > large then answers[i], reply[#reply + 1] = #reply, record else answers[i] = record end
     end
   end
   return answers
@@ -137,4 +142,5 @@ for i, step in ipairs(cjson.decode(ARGV[2])) do
   kept[i] = once and answers[i + 1]
 end
 if changed then call('SET', ARGV[1], cjson.encode(kept), 'PX', '15000') end
-return cjson.encode(answers)
+reply[1] = cjson.encode(answers)
+return reply

@@ -27,6 +27,9 @@ const TIMEOUT = 3000;
 const COMMIT_WITHIN = 2500;
 const MAX_BATCH = 256;
 
+/** The script's JSON, followed by the large records that its reads answer by index. */
+type ScriptReply = [json: string, ...records: string[][]];
+
 interface Step {
   input: [name: string, input: unknown];
   resolve(answer: unknown): void;
@@ -35,7 +38,7 @@ interface Step {
 
 /** The store on Redis. The steps asked for in one turn of the event loop travel in one script call. */
 export class RedisStore implements Store {
-  readonly #redis: Redis & { steps?(id: string, steps: string): Promise<string> };
+  readonly #redis: Redis & { steps?(id: string, steps: string): Promise<ScriptReply> };
   readonly #callPrefix = `${PREFIX}call:${randomUUID()}:`;
   #calls = 0;
   #batch: Step[] = [];
@@ -149,14 +152,15 @@ export class RedisStore implements Store {
     if (batch.length === 0) return;
     this.#batch = [];
     const sent = this.#redis.steps?.(this.#callPrefix + this.#calls++, JSON.stringify(batch.map((step) => step.input)));
-    this.#ask(sent as Promise<string>).then(
-      (text) => {
-        const answers: unknown[] = JSON.parse(text);
+    this.#ask(sent as Promise<ScriptReply>).then(
+      (reply) => {
+        const answers: unknown[] = JSON.parse(reply[0]);
         this.#clockOffset = Number(answers[0]) - Date.now();
         batch.forEach((step, i) => {
           const answer = answers[i + 1];
           if (isObject(answer) && answer.error) step.reject(new StoreError(`Redis refused: ${answer.error}`));
-          else step.resolve(answer);
+          else if (step.input[0] !== 'read' || !Array.isArray(answer)) step.resolve(answer);
+          else step.resolve(answer.map((read) => (typeof read === 'number' ? reply[read] : read)));
         });
       },
       (error: StoreError) => {

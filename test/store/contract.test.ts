@@ -51,6 +51,15 @@ describe.for(['embedded', 'redis'])('the %s store', (kind) => {
     expect([await record(name), await record(`${name}x`)]).toEqual([{ 'a b': value }, {}]);
   });
 
+  it('answers large and small records side by side, to each of several readers', async () => {
+    const records = [5000, 1, 300_000, 1].map((size, i) => [key(), { a: `${i}"é😀\n`.repeat(size), b: '' }]);
+    const writes = records.flatMap(([name, fields]) => Object.entries(fields).map((field) => [name, ...field]));
+    await store.commit({ writes });
+    const orders = [records, records.toReversed(), records.slice(1)];
+    const answers = await Promise.all(orders.map((order) => store.read(order.map(([name]) => [name]))));
+    expect(answers.map((all) => all.map(Object.fromEntries))).toEqual(orders.map((all) => all.map(([, one]) => one)));
+  });
+
   it('lets exactly one of many racing changes win', async () => {
     const name = key();
     const race = Array.from({ length: 50 }, (_, i) =>
