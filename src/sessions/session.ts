@@ -203,8 +203,10 @@ export class Session implements Memory {
       if (kept?.open && certain && visible.text !== undefined) {
         const failed = provesFailure(policy, tenant, visible, kept);
         if (failed) released.push(kept);
-        const outcome = failed ? { released: true as const } : { text: resultOf(visible) };
-        changed.set(kept.id, { ...kept, open: undefined, ...outcome });
+        const settled: KeptCall = { id: kept.id, name: kept.name, arguments: kept.arguments, order: kept.order };
+        if (failed) settled.released = true;
+        else settled.text = resultOf(visible);
+        changed.set(kept.id, settled);
       } else if (!kept && room > -ROOM && policy.remembers(visible.name) && !provesFailure(policy, tenant, visible)) {
         const { name, arguments: args } = visible;
         const order = this.nextOrder + adopted.length;

@@ -63,6 +63,7 @@ export class Exchange {
   modelLabel = '';
   trace: RequestTrace | undefined;
   #deferred: Transaction | undefined;
+  #offer: { policy: Policy; offer: Offer } | undefined;
 
   constructor(
     services: Services,
@@ -89,7 +90,6 @@ export class Exchange {
     }
     return this.#offer.offer;
   }
-  #offer: { policy: Policy; offer: Offer } | undefined;
 
   /** What the gate needs. `offered` says whether the calls must be among the request's tools. */
   situation(offered: boolean): Situation {

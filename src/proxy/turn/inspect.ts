@@ -29,15 +29,12 @@ export function inspect(exchange: Exchange, attempt: Attempt): Finding {
   if (exchange.enforces) return finding;
   if (attempt.unparsed)
     throw new Failure('upstream_error', 'Ollama could not parse the tool call that the model wrote.');
-  const {
-    text: { whole: content },
-    thinking,
-  } = attempt;
+  const content = attempt.text.whole;
   const calls = attempt.calls.flatMap(({ name, arguments: args }) =>
     isObject(args) ? { call: { name, arguments: args }, repairs: [] } : [],
   );
   if (calls.length === 0) return { kind: 'answer', content, attempt };
-  return { kind: 'calls', proposal: { calls, form: 'tools', content, thinking } };
+  return { kind: 'calls', proposal: { calls, form: 'tools', content, thinking: attempt.thinking } };
 }
 
 /** Finds the calls in an attempt, wherever they stand, and repairs their slips. */
