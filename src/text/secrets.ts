@@ -53,36 +53,53 @@ const NOT_A_VALUE =
 
 /** One of these is in every secret, so that clean text costs one scan. */
 const HINT =
-  /pass|pwd|secret|token|key|authoriz|credential|cookie|bearer |:\/\/|[spr]k[-_]|whsec_|gh[pousr]_|_pat_|pat[-_]|xox|xapp-|a[ks]ia|aiza|ya29|hf_|npm_|dop_|pypi-|sg\.|eyj|hooks/i;
+  /pass|pwd|secret|token|key|authoriz|credential|cookie|bearer |:\/\/|[spr]k[-_]|whsec_|gh[pousr]_|_pat_|pat[-_]|xox|xapp-|a[ks]ia|aiza|ya29|hf_|npm_|dop_|pypi-|sg\.|eyj|hooks|"(?:pin|cv[vc]|otp)[\\"]/i;
+
+/** How deeply JSON text is followed into the strings of JSON text. Each level doubles the backslashes of a masked one. */
+const MAX_LEVELS = 6;
+const COLON = /\s*:/y;
 
 /** `text` with keys, tokens and passwords replaced. JSON text stays JSON. */
 export function maskSecrets(text: string): string {
+  return maskText(text, 0);
+}
+
+function maskText(text: string, level: number): string {
   if (!HINT.test(text)) return text;
-  if (/^\s*[{[]/.test(text) && tryParse(text) !== undefined) return maskJsonText(text);
+  if (/^\s*[{[]/.test(text) && tryParse(text) !== undefined) {
+    return level < MAX_LEVELS ? maskJsonText(text, level + 1) : MASK;
+  }
   let masked = text.replace(PRIVATE_KEY, MASK).replace(SHAPED, MASK);
   for (const pattern of INTRODUCED) masked = masked.replace(pattern, `$1${MASK}`);
   return masked.replace(ASSIGNED, maskAssignment);
 }
 
 /** Masks string by string, since writing the parsed value again would change its spacing and round its long numbers. */
-function maskJsonText(text: string): string {
+function maskJsonText(text: string, level: number): string {
   let masked = '';
   let done = 0;
-  let secret = false;
-  const token = /["{[,]|-?\d[\d.eE+-]*/g;
+  let depth = 0;
+  /** The depth of the object whose current member has a secret's name. */
+  let secretAt = Infinity;
+  const token = /["{}[\],]|-?\d[\d.eE+-]*/g;
   for (let match = token.exec(text); match; match = token.exec(text)) {
-    if ('{[,'.includes(match[0])) {
-      secret = false;
+    const [sign] = match;
+    if ('{}[],'.includes(sign)) {
+      if (sign === '{' || sign === '[') depth++;
+      else if (depth === secretAt) secretAt = Infinity;
+      if (sign === '}' || sign === ']') depth--;
       continue;
     }
-    if (match[0] === '"') token.lastIndex = endOfString(text, match.index);
+    if (sign === '"') token.lastIndex = endOfString(text, match.index);
     const value: string | number = JSON.parse(text.slice(match.index, token.lastIndex));
-    const replacement = mask(value, secret);
+    COLON.lastIndex = token.lastIndex;
+    const isKey = COLON.test(text);
+    const replacement = mask(value, !isKey && depth >= secretAt, level);
     if (replacement !== value) {
       masked += text.slice(done, match.index) + JSON.stringify(replacement);
       done = token.lastIndex;
     }
-    secret = !secret && isSecretKey(String(value));
+    if (isKey && isSecretKey(String(value))) secretAt = Math.min(secretAt, depth);
   }
   return masked + text.slice(done);
 }
@@ -108,15 +125,15 @@ function maskAssignment(whole: string, name: string, sign: string, value: string
 
 /** `value` with the secrets in its strings masked, and all that stands under a key such as `password`. */
 export function maskJson(value: Json): Json {
-  return mask(value, false);
+  return mask(value, false, 0);
 }
 
-function mask(value: Json, secret: boolean): Json {
-  if (typeof value === 'string') return secret && value !== '' ? MASK : maskSecrets(value);
+function mask(value: Json, secret: boolean, level: number): Json {
+  if (typeof value === 'string') return secret && value !== '' ? MASK : maskText(value, level);
   if (typeof value === 'number') return secret ? MASK : value;
   if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => mask(item, secret));
+  if (Array.isArray(value)) return value.map((item) => mask(item, secret, level));
   return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [maskSecrets(key), mask(item, secret || isSecretKey(key))]),
+    Object.entries(value).map(([key, item]) => [maskSecrets(key), mask(item, secret || isSecretKey(key), level)]),
   );
 }

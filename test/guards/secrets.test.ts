@@ -32,6 +32,9 @@ describe('maskSecrets', () => {
     ["{'api_key': 'abc'}", "{'api_key': '[redacted]'}"],
     ['{"password": 1234, "id": 7}', '{"password": "[redacted]", "id": 7}'],
     ['{"body":"{\\"token\\":\\"abc\\"}"}', '{"body":"{\\"token\\":\\"[redacted]\\"}"}'],
+    ['{"cvv": "123"}', '{"cvv": "[redacted]"}'],
+    ['{"api_keys": ["a", "b"], "n": [1]}', '{"api_keys": ["[redacted]", "[redacted]"], "n": [1]}'],
+    ['[{"secrets": {"db": "a", "n": [1]}}, "b"]', '[{"secrets": {"db": "[redacted]", "n": ["[redacted]"]}}, "b"]'],
     ['https://x.test/?access_token=abc&page=2', 'https://x.test/?access_token=[redacted]&page=2'],
     ['Authorization: Basic dXNlcjpwdw==', 'Authorization: [redacted]'],
     [`curl -H "X: Bearer ${body}"`, 'curl -H "X: Bearer [redacted]"'],
@@ -59,6 +62,27 @@ describe('maskSecrets', () => {
       fc.property(value, (json) => void JSON.parse(maskSecrets(JSON.stringify(json)))),
       { seed: 1, numRuns: 3000 },
     );
+  });
+
+  test('masks JSON text as it does the value that the text spells', () => {
+    const word = fc.constantFrom('password', 'pin', 'otp', 'secrets', 'page_token', 'id', '', '{"cvv":1}', 'token=a');
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof({ maxDepth: 4 }, word, fc.integer(), fc.constant(null), fc.array(tie('value')), tie('object')),
+      object: fc.dictionary(word, tie('value')),
+    }));
+    const agrees = fc.property(value, fc.nat(1), (inner, indent) => {
+      const text = JSON.stringify([inner], null, indent);
+      expect(JSON.parse(maskSecrets(text))).toEqual(maskJson(JSON.parse(text)));
+    });
+    fc.assert(agrees, { seed: 1, numRuns: 1000 });
+  });
+
+  test.each([1, 6, 7, 24, 40])('does not grow JSON text that is nested in strings %i deep', (levels) => {
+    let text = 'password=hunter2';
+    for (let i = 0; i < levels; i++) text = `["${text.replaceAll('\\', '\\u005c').replaceAll('"', '\\u0022')}"]`;
+    const masked = maskSecrets(text);
+    expect(masked.length).toBeLessThan(2 * text.length);
+    expect(JSON.parse(masked)).toEqual([expect.not.stringContaining('hunter2')]);
   });
 
   test.each(['sk-', 'eyJ', 'token ', '://a:', 'password is ', 'Bearer '])('gets through a megabyte of %s', (part) => {
