@@ -3,23 +3,21 @@ import type { Outcome } from '../conversation/reply.ts';
 import { invalid, LIMITS, readEach, readObject, readString } from '../dialects/fields.ts';
 import { readMessages } from '../dialects/native.ts';
 import type { JsonObject } from '../json/json.ts';
+import { clip } from '../text/visible.ts';
 import type { Clearance } from './clearing/clearance.ts';
 import { Clearing } from './clearing/clearing.ts';
 import { NO_MODEL, reserveAllowance } from './turn/allowance.ts';
 import { MAX_CALLS } from './turn/attempt.ts';
 import { begin, type Handler } from './visit.ts';
 
-const FIELDS = ['tool', 'name', 'arguments', 'calls', 'messages', 'model'];
+const CALL_FIELDS = ['tool', 'name', 'arguments'];
+const CONTEXT_FIELDS = ['messages', 'model'];
 
 /** `/tollcall/dispatch`: calls from something other than a model meet the same gate, budgets and waits. */
 export const direct: Handler = async (visit) => {
   const { bytes, json } = await visit.body();
-  const stray = Object.keys(json).find((field) => !FIELDS.includes(field));
-  if (stray !== undefined)
-    throw invalid(`Unknown field ${JSON.stringify(stray.slice(0, 60))}. Send { "tool", "arguments" }.`);
-  const calls = json.calls === undefined ? [readCall(json)] : readEach(json, 'calls', MAX_CALLS, readCall);
-  if (calls.length === 0) throw invalid('calls is empty.');
-  const model = readString(json, 'model', LIMITS.name) ?? '';
+  const calls = readCalls(json);
+  const model = readString(json, 'model', LIMITS.model) ?? '';
   const exchange = await begin(
     visit,
     { model, messages: readMessages(json), tools: [], stream: false, settings: {} },
@@ -42,10 +40,26 @@ export const direct: Handler = async (visit) => {
   }
 };
 
-function readCall(from: JsonObject): Call {
+function readCalls(body: JsonObject): Call[] {
+  if (body.calls === undefined || body.calls === null) return [readCall(body, CONTEXT_FIELDS)];
+  refuseOthers(body, ['calls', ...CONTEXT_FIELDS]);
+  const calls = readEach(body, 'calls', MAX_CALLS, (call) => readCall(call, ['id']));
+  if (calls.length === 0) throw invalid('calls is empty.');
+  return calls;
+}
+
+function readCall(from: JsonObject, beside: string[]): Call {
+  refuseOthers(from, [...CALL_FIELDS, ...beside]);
   const name = readString(from, 'tool', LIMITS.name) ?? readString(from, 'name', LIMITS.name);
   if (!name) throw invalid('tool is required: the name of the tool to call.');
   return { name, arguments: readObject(from, 'arguments') ?? {} };
+}
+
+/** Dropped in silence, a field such as `args` would be run by the caller without having been judged. */
+function refuseOthers(from: JsonObject, known: string[]): void {
+  const other = Object.keys(from).find((field) => from[field] !== null && !known.includes(field));
+  if (other === undefined) return;
+  throw invalid(`${clip(other, 60)} is not a field here. Send { "tool", "arguments" }, or a list of those as "calls".`);
 }
 
 function answerTo(clearance: Clearance) {
