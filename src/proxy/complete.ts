@@ -43,8 +43,13 @@ export function complete(dialect: CompletionDialect): Handler {
 }
 
 /** The reply of an input rule, if one matches the prompt. */
-function screenPrompt(exchange: Exchange, client: Client, { prompt: { prompt } }: Completion): Reply | undefined {
-  const screened = prompt && exchange.enforces && screenInput(exchange.policy, [{ role: 'user', content: prompt }]);
+function screenPrompt(
+  exchange: Exchange,
+  client: Client,
+  { prompt: { prompt, images } }: Completion,
+): Reply | undefined {
+  const screened =
+    prompt && exchange.enforces && screenInput(exchange.policy, [{ role: 'user', content: prompt, images }]);
   if (!screened) return undefined;
   const words = { content: screened.reply, thinking: '' };
   const report: Report = screened.refused
@@ -76,7 +81,10 @@ async function generate(exchange: Exchange, client: Client, completion: Completi
     const body = JSON.stringify({ model, stream, ...prompt, ...settings, options });
     return services.upstream.chunks({ path: '/api/generate', body, reader: client }, (chunk) => {
       const { response: content, thinking, tool_calls } = chunk;
-      client.delta(attempt.absorb(chunk, { content, thinking, tool_calls }));
+      const delta = attempt.absorb(chunk, { content, thinking, tool_calls });
+      client.delta(delta);
+      // Text that is kept back would have reached the client without the proxy, and kept it from timing out.
+      if (stream && delta.content === '' && delta.thinking === '') client.keepAlive();
     });
   }).catch((error) => {
     if (error instanceof Runaway) throw new Failure('upstream_error', 'The answer from Ollama is too large.');
@@ -112,5 +120,12 @@ function refuse(exchange: Exchange, ruling: Ruling): Report {
 
 function redacted(policy: Policy, prompt: Completion['prompt']): Completion['prompt'] {
   const mask = (content: string | undefined) => content && redact(policy, [{ role: 'user', content }])[0]?.content;
-  return { ...prompt, prompt: mask(prompt.prompt), suffix: mask(prompt.suffix), system: mask(prompt.system) };
+  const { suffix, system, template } = prompt;
+  return {
+    ...prompt,
+    prompt: mask(prompt.prompt),
+    suffix: mask(suffix),
+    system: mask(system),
+    template: mask(template),
+  };
 }
