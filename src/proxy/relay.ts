@@ -1,5 +1,5 @@
 import { Failure } from '../conversation/failure.ts';
-import { exactCase, LIMITS, readBoolean, readModel, readString } from '../dialects/fields.ts';
+import { exactCase, LIMITS, readBoolean, readModel, readObject, readString } from '../dialects/fields.ts';
 import { redact } from '../guards/redact.ts';
 import { asText, isObject, type Json, type JsonObject, tryParse } from '../json/json.ts';
 import { modelName } from '../ollama/models.ts';
@@ -11,7 +11,7 @@ import { begin, type Handler, type Visit } from './visit.ts';
 
 const EMBED_FIELDS = ['input', 'prompt', 'truncate', 'dimensions', 'keep_alive', 'options', 'encoding_format'];
 const embedFields = exactCase('model', ...EMBED_FIELDS);
-const showFields = exactCase('model', 'name', 'verbose');
+const showFields = exactCase('model', 'name', 'verbose', 'system', 'options');
 const COUNT = /"(?:prompt_eval_count|prompt_tokens)":\s*(\d+)/;
 
 /** The embedding routes. */
@@ -51,9 +51,14 @@ export const show: Handler = async (visit) => {
   const { services, policy, tenant, client, path } = visit;
   const { json } = await visit.body();
   showFields(json);
-  const model = readString(json, 'model', LIMITS.name) || readModel({ model: json.name ?? null });
+  const model = (!json.model && readString(json, 'name', LIMITS.model)) || readModel(json);
   await checkModel(services, policy, tenant, model);
-  const body = JSON.stringify({ model, verbose: readBoolean(json, 'verbose') });
+  const body = JSON.stringify({
+    model,
+    verbose: readBoolean(json, 'verbose'),
+    system: readString(json, 'system'),
+    options: readObject(json, 'options'),
+  });
   client.json(await services.upstream.text({ path, body, reader: client }));
   return 'passed';
 };

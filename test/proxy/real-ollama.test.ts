@@ -112,6 +112,8 @@ describe.skipIf(!needs('ollama', 'redis-server'))('in front of real Ollama', () 
     const client = new Ollama({ host: proxy.url });
     expect((await client.list()).models.map(({ name }) => name)).toContain('desk:latest');
     expect((await client.show({ model: 'desk' })).capabilities).toContain('tools');
+    const { modelfile } = await client.show({ model: 'desk', system: 'Be brief.', options: { seed: 3 } });
+    expect(modelfile).toMatch(/SYSTEM Be brief\.\n.*PARAMETER seed 3/s);
     expect(await client.generate({ model: 'desk', prompt: 'hi' })).toMatchObject({
       response: 'No rule matched.',
       context: expect.any(Array),
