@@ -1,3 +1,4 @@
+import { unescape as decodePercents } from 'node:querystring';
 import type { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { type Dispatcher, Pool } from 'undici';
@@ -68,8 +69,8 @@ export class Upstream {
     this.silence = silence;
     this.#pool = new Pool(url.origin, { headersTimeout: 0, bodyTimeout: 0, connectTimeout: 10_000 });
     this.#headers = ['content-type', 'application/json', 'via', this.via];
-    if (url.username) {
-      const credentials = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`));
+    if (url.username || url.password) {
+      const credentials = Buffer.from(decodePercents(`${url.username}:${url.password}`));
       this.#headers.push('authorization', `Basic ${credentials.toString('base64')}`);
     }
   }
@@ -108,7 +109,7 @@ export class Upstream {
         if (rest.length > LONG_LINE) request.reader?.hold(2 * (text.length - start));
       },
     );
-    if (status !== 200) throw errorOf(status, rest);
+    if (status !== 200) throw errorOf(this.url + request.path, status, rest);
     read(rest);
   }
 
@@ -130,7 +131,7 @@ export class Upstream {
       },
     );
     const text = Buffer.concat(parts).toString();
-    if (status !== 200) throw errorOf(status, text);
+    if (status !== 200) throw errorOf(this.url + request.path, status, text);
     return text;
   }
 
@@ -220,10 +221,12 @@ function parseLine(line: string): JsonObject {
   throw new Failure('upstream_error', 'The upstream answered with something other than JSON. Is it Ollama?');
 }
 
-function errorOf(status: number, body: string): OllamaError {
+/** An error that is not in Ollama's shape comes of a wrong URL, or of something that stands in front of it. */
+function errorOf(url: string, status: number, body: string): OllamaError {
   const parsed = tryParse(body);
   const message = isObject(parsed) && messageOf(parsed.error);
-  return new OllamaError(status, clip(message || body.trim() || `status ${status}`, 1000));
+  const words = body.trim() && `: ${body.trim()}`;
+  return new OllamaError(status, clip(message || `${url} answered with status ${status}${words}`, 1000));
 }
 
 function messageOf(error: Json | undefined): string {

@@ -3,7 +3,6 @@ import type { HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { Hono } from 'hono';
 import { Failure } from '../conversation/failure.ts';
-import { native } from '../dialects/native.ts';
 import { OllamaError, ReaderLeft } from '../ollama/upstream.ts';
 import { StoreError } from '../store/store.ts';
 import { readBody } from './body.ts';
@@ -12,22 +11,10 @@ import { Client } from './exchange/client.ts';
 import { Room } from './exchange/room.ts';
 import { noteStoreFailure, type Services } from './exchange/services.ts';
 import { createOriginCheck, type OriginOptions } from './origins.ts';
-import { ROUTES, type Route } from './routes.ts';
+import { ROUTES, type Route, UNKNOWN } from './routes.ts';
 import type { Visit } from './visit.ts';
 
 const TARGET = /^(?:\/t\/([^/?]*))?([^?]*)/;
-
-const UNKNOWN: Route = {
-  method: 'GET',
-  path: 'unknown',
-  dialect: native,
-  handler: async () => {
-    throw new Failure(
-      'not_found',
-      "tollcall does not serve this route. Those of Ollama's that it refuses are allowed by `routes` in the policy.",
-    );
-  },
-};
 
 /** The agents' port. Replies are written straight to Node's response, which costs far less than web streams. */
 export function createProxyApp(

@@ -1,3 +1,4 @@
+import { Failure } from '../conversation/failure.ts';
 import { chatCompletions } from '../dialects/chat-completions.ts';
 import { completions, generate } from '../dialects/completions.ts';
 import type { Dialect } from '../dialects/dialect.ts';
@@ -66,3 +67,23 @@ export const ROUTES: Route[] = [
   { method: 'POST', path: '/api/experimental/web_fetch', handler: managed('web'), dialect: native },
   { method: 'GET', path: '/api/experimental/model-recommendations', handler: managed('web'), dialect: native },
 ];
+
+/** Most unknown routes come of a base URL with a `/v1`, an `/api` or a slash too many or too few. */
+export const UNKNOWN: Route = {
+  method: 'GET',
+  path: 'unknown',
+  dialect: native,
+  handler: async (visit) => {
+    const asked = stem(visit.path);
+    const alike = ROUTES.filter(({ path }) => stem(path) === asked).map(({ method, path }) => `${method} ${path}`);
+    const hint = alike.length > 0 ? ` Did you mean ${alike.join(' or ')}? Check the client's base URL.` : '';
+    throw new Failure('not_found', `tollcall does not serve this route.${hint}`);
+  },
+};
+
+function stem(path: string): string {
+  return path
+    .split('/')
+    .filter((part) => part !== '' && part !== 'api' && part !== 'v1')
+    .join('/');
+}
