@@ -54,5 +54,7 @@ export interface Reply {
   usage: Usage;
   /** In Ollama's shape, for the whole reply. Present only if they spell nothing but its text. */
   logprobs?: Json[];
+  /** The tokens with which `/api/generate` goes on from this reply. Present only if it had no call. */
+  context?: Json;
   report?: Report;
 }

@@ -1,6 +1,6 @@
 import type { Conversation, Message, ModelSettings } from '../conversation/conversation.ts';
 import { isObject, type JsonObject } from '../json/json.ts';
-import { ChatCompletionsWriter } from './chat-completions-writer.ts';
+import { ChatCompletionsWriter } from './completions-writer.ts';
 import type { Dialect } from './dialect.ts';
 import {
   exactCase,
@@ -13,13 +13,19 @@ import {
   readInside,
   readInteger,
   readModel,
-  readNumber,
   readRole,
   readString,
-  readStrings,
   requireString,
 } from './fields.ts';
-import { openAiError, readEffort, readEncodedCall, readFormat, readToolUse } from './openai.ts';
+import {
+  openAiErrorBody,
+  readEffort,
+  readEncodedCall,
+  readFormat,
+  readSampling,
+  readToolUse,
+  wantsUsage,
+} from './openai.ts';
 import { readTools, toolCallReader } from './tools.ts';
 import { checkCount, readImageUrl } from './translation.ts';
 
@@ -38,7 +44,7 @@ export const chatCompletions: Dialect = {
     const conversation = readConversation(body);
     return { conversation, writer: new ChatCompletionsWriter(conversation.model, wantsUsage(body)) };
   },
-  error: (failure) => JSON.stringify(openAiError(failure)),
+  error: openAiErrorBody,
 };
 
 function readConversation(body: JsonObject): Conversation {
@@ -55,22 +61,9 @@ function readConversation(body: JsonObject): Conversation {
   });
 }
 
-function wantsUsage(body: JsonObject): boolean {
-  return readInside(body, 'stream_options', (options) => readBoolean(options, 'include_usage')) ?? false;
-}
-
 function readSettings(body: JsonObject): ModelSettings {
   return present({
-    // As in Ollama, OpenAI's sampling defaults beat the model's own.
-    options: present({
-      temperature: readNumber(body, 'temperature') ?? 1,
-      top_p: readNumber(body, 'top_p') ?? 1,
-      num_predict: readInteger(body, 'max_completion_tokens') ?? readInteger(body, 'max_tokens'),
-      seed: readInteger(body, 'seed'),
-      frequency_penalty: readNumber(body, 'frequency_penalty'),
-      presence_penalty: readNumber(body, 'presence_penalty'),
-      stop: typeof body.stop === 'string' ? [body.stop] : readStrings(body, 'stop'),
-    }),
+    options: readSampling(body),
     format: readInside(body, 'response_format', readFormat),
     think: readInside(body, 'reasoning', readEffort) ?? readEffort(body, 'reasoning_effort'),
     logprobs: readBoolean(body, 'logprobs') || undefined,

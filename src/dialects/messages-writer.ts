@@ -2,15 +2,9 @@ import { Failure } from '../conversation/failure.ts';
 import type { Delta, DispatchedCall, Reply } from '../conversation/reply.ts';
 import type { Writer } from './dialect.ts';
 import { EVENT_STREAM, event, prefixedId } from './sse.ts';
+import { errorType } from './translation.ts';
 
-const ERROR_TYPES: Record<number, string> = {
-  401: 'authentication_error',
-  403: 'permission_error',
-  404: 'not_found_error',
-  413: 'request_too_large',
-  429: 'rate_limit_error',
-  503: 'overloaded_error',
-};
+const OWN_ERROR_TYPES: Record<number, string> = { 413: 'request_too_large', 503: 'overloaded_error' };
 
 /** On this error, Anthropic's SDK sends the turn again with the whole history. */
 export class UnknownThread extends Failure {
@@ -21,7 +15,7 @@ export class UnknownThread extends Failure {
 
 export function messagesError(failure: Failure) {
   const { message, status } = failure;
-  const type = ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
+  const type = OWN_ERROR_TYPES[status] ?? errorType(status);
   const details = failure instanceof UnknownThread ? { error_code: 'thread_not_found' } : undefined;
   return { type: 'error', error: { type, message, details }, request_id: prefixedId('req_') };
 }

@@ -49,7 +49,9 @@ function readConversation(body: JsonObject): Conversation {
   if ((readObject(body, 'thread')?.type ?? 'create') !== 'create') throw new UnknownThread();
   const model = readModel(body);
   const system = readContent(body, 'system').content;
-  const turns = checkCount(readEach(body, 'messages', LIMITS.messages, readMessage).flat(), 'messages');
+  const turns: Message[] = [];
+  readEach(body, 'messages', LIMITS.messages, (message) => turns.push(...readMessage(message)));
+  checkCount(turns, 'messages');
   const tools = distinct(readEach(body, 'tools', LIMITS.tools, readTool));
   const { choice, singleCall } = readInside(body, 'tool_choice', readChoice);
   const settings = readSettings(body);
@@ -69,7 +71,7 @@ function readSettings(body: JsonObject): ModelSettings {
   const cap = readInteger(body, 'max_tokens') ?? 0;
   if (cap <= 0) throw invalid('max_tokens is required and must be positive');
   const stop = readStrings(body, 'stop_sequences');
-  const output = readObject(body, 'output_config') ?? {};
+  const format = readInside(body, 'output_config', (output) => readObject(output, 'format'));
   return present({
     options: present({
       num_predict: cap,
@@ -78,17 +80,19 @@ function readSettings(body: JsonObject): ModelSettings {
       top_k: readInteger(body, 'top_k'),
       stop: stop?.length ? stop : undefined,
     }),
-    format: (readObject(output, 'format') ?? readObject(body, 'output_format'))?.schema ?? undefined,
-    think: readThink(body, output),
+    format: (format ?? readObject(body, 'output_format'))?.schema ?? undefined,
+    think: readThink(body),
   });
 }
 
-function readThink(body: JsonObject, output: JsonObject): ModelSettings['think'] {
+function readThink(body: JsonObject): ModelSettings['think'] {
   const type = readObject(body, 'thinking')?.type;
   if (type === 'disabled') return false;
   // A model that can think does so by default. `true` would make any other fail, which this dialect forgives.
   if (type === 'enabled') return undefined;
-  const effort = readString(output, 'effort')?.trim().toLowerCase();
+  const effort = readInside(body, 'output_config', (output) => readString(output, 'effort'))
+    ?.trim()
+    .toLowerCase();
   return effort === 'xhigh' ? 'high' : ['low', 'medium', 'high', 'max'].find((level) => level === effort);
 }
 
@@ -138,7 +142,7 @@ function readMessage(from: JsonObject): Message[] {
   return message.role === 'user' ? [...results, message] : [message, ...results];
 }
 
-/** The text and images at `key`. As in Ollama, any other block is left out, unless `readOther` takes it. */
+/** The text and images at `key`. Any other block is left out, unless `readOther` takes it. */
 function readContent(
   from: JsonObject,
   key: string,

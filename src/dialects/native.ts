@@ -1,8 +1,6 @@
 import type { Call, Message, ModelSettings } from '../conversation/conversation.ts';
-import type { Failure } from '../conversation/failure.ts';
-import type { Delta, DispatchedCall, Reply } from '../conversation/reply.ts';
 import type { JsonObject } from '../json/json.ts';
-import type { Dialect, Writer } from './dialect.ts';
+import type { Dialect } from './dialect.ts';
 import {
   exactCase,
   LIMITS,
@@ -17,6 +15,7 @@ import {
   readStrings,
   wrongType,
 } from './fields.ts';
+import { NativeWriter, nativeError } from './native-writer.ts';
 import { readTools, toolCallReader } from './tools.ts';
 
 /** The fields that `readSettings` reads. */
@@ -47,9 +46,9 @@ export const native: Dialect = {
       stream: readBoolean(body, 'stream') ?? true,
       settings: readSettings(body),
     };
-    return { conversation, writer: new NativeWriter(conversation.model) };
+    return { conversation, writer: new NativeWriter(conversation.model, 'chat') };
   },
-  error: (failure) => JSON.stringify({ error: failure.message }),
+  error: nativeError,
 };
 
 /** The `messages` of a request. None is a request to load the model. */
@@ -98,71 +97,4 @@ export function readSettings(body: JsonObject): ModelSettings {
   const topLogprobs = readInteger(body, 'top_logprobs');
   if (topLogprobs) settings.top_logprobs = topLogprobs;
   return settings;
-}
-
-class NativeWriter implements Writer {
-  readonly streamType = 'application/x-ndjson';
-  readonly #model: string;
-  #head = '';
-  #headTime = 0;
-
-  constructor(model: string) {
-    this.#model = JSON.stringify(model);
-  }
-
-  delta({ content, thinking }: Delta): string {
-    return `${this.#opening(content, thinking)}},"done":false}\n`;
-  }
-
-  /** A whole chunk: a blank line breaks the Python client, and `{}` breaks LangChain. */
-  keepAlive(): string {
-    return this.delta({ content: '', thinking: '' });
-  }
-
-  end(reply: Reply): string {
-    const opening = this.#opening('', '');
-    const calls = reply.calls.length > 0 ? `${opening}${toolCalls(reply.calls)}},"done":false}\n` : '';
-    return `${calls}${opening}}${closing(reply)}\n`;
-  }
-
-  fail(failure: Failure): string {
-    return `${native.error(failure)}\n`;
-  }
-
-  whole(reply: Reply): string {
-    const calls = reply.calls.length > 0 ? toolCalls(reply.calls) : '';
-    return `${this.#opening(reply.content, reply.thinking)}${calls}}${closing(reply)}`;
-  }
-
-  /** A chunk up to where its message could close. */
-  #opening(content: string, thinking: string): string {
-    const now = Date.now();
-    if (now !== this.#headTime) {
-      this.#headTime = now;
-      const time = new Date(now).toISOString();
-      this.#head = `{"model":${this.#model},"created_at":"${time}","message":{"role":"assistant","content":`;
-    }
-    const text = this.#head + JSON.stringify(content);
-    return thinking ? `${text},"thinking":${JSON.stringify(thinking)}` : text;
-  }
-}
-
-function toolCalls(calls: DispatchedCall[]): string {
-  const list = calls.map((call, index) => ({
-    id: call.id,
-    function: { index, name: call.name, arguments: call.arguments },
-  }));
-  return `,"tool_calls":${JSON.stringify(list)}`;
-}
-
-function closing({ doneReason, usage, logprobs, report }: Reply): string {
-  let text = `,"done":true,"done_reason":${JSON.stringify(doneReason)}`;
-  if (logprobs?.length) text += `,"logprobs":${JSON.stringify(logprobs)}`;
-  if (doneReason !== 'load' && doneReason !== 'unload') {
-    text +=
-      `,"total_duration":${usage.total_duration},"load_duration":${usage.load_duration}` +
-      `,"prompt_eval_count":${usage.prompt_eval_count},"prompt_eval_duration":${usage.prompt_eval_duration}` +
-      `,"eval_count":${usage.eval_count},"eval_duration":${usage.eval_duration}`;
-  }
-  return report ? `${text},"tollcall":${JSON.stringify(report)}}` : `${text}}`;
 }

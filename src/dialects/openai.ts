@@ -5,28 +5,46 @@ import {
   exactCase,
   invalid,
   LIMITS,
+  present,
   quote,
   readBoolean,
   readEach,
   readInside,
+  readInteger,
+  readNumber,
   readObject,
   readString,
+  readStrings,
   requireString,
 } from './fields.ts';
-import { checkChoice } from './translation.ts';
+import { checkChoice, errorType } from './translation.ts';
 
-// What chat completions and responses share.
-
-const ERROR_TYPES: Record<number, string> = {
-  401: 'authentication_error',
-  403: 'permission_error',
-  404: 'not_found_error',
-  429: 'rate_limit_error',
-};
+// What OpenAI's dialects share.
 
 export function openAiError({ message, status }: Failure) {
-  const type = ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
-  return { error: { message, type, param: null, code: null } };
+  return { error: { message, type: errorType(status), param: null, code: null } };
+}
+
+export function openAiErrorBody(failure: Failure): string {
+  return JSON.stringify(openAiError(failure));
+}
+
+/** The options of a completion, chat or plain. As in Ollama, OpenAI's defaults beat the model's own. */
+export function readSampling(body: JsonObject): JsonObject {
+  return present({
+    temperature: readNumber(body, 'temperature') ?? 1,
+    top_p: readNumber(body, 'top_p') ?? 1,
+    num_predict: readInteger(body, 'max_completion_tokens') ?? readInteger(body, 'max_tokens'),
+    seed: readInteger(body, 'seed'),
+    frequency_penalty: readNumber(body, 'frequency_penalty'),
+    presence_penalty: readNumber(body, 'presence_penalty'),
+    stop: typeof body.stop === 'string' ? [body.stop] : readStrings(body, 'stop'),
+  });
+}
+
+/** Whether a streamed completion ends with its token counts. */
+export function wantsUsage(body: JsonObject): boolean {
+  return readInside(body, 'stream_options', (options) => readBoolean(options, 'include_usage')) ?? false;
 }
 
 const callFields = exactCase('name', 'arguments');

@@ -51,7 +51,7 @@ export class ResponsesWriter implements Writer {
 
   end(reply: Reply): string {
     let text = this.#start();
-    if (needsMessage(reply) && this.#open?.kind !== 'message' && !reply.content) text += this.#append('message', '');
+    if (!reply.content && reply.calls.length === 0) text += this.#append('message', '');
     text += this.#close(statusOf(reply));
     for (const call of reply.calls) text += this.#call(call);
     const response = this.#finished(reply, this.#output);
@@ -72,7 +72,8 @@ export class ResponsesWriter implements Writer {
   whole(reply: Reply): string {
     const output: object[] = [];
     if (reply.thinking) output.push(spell(textItem('reasoning', reply.thinking), 'completed'));
-    if (needsMessage(reply)) output.push(spell(textItem('message', reply.content), statusOf(reply)));
+    if (reply.content || reply.calls.length === 0)
+      output.push(spell(textItem('message', reply.content), statusOf(reply)));
     return JSON.stringify(this.#finished(reply, [...output, ...reply.calls.map(callItem)]));
   }
 
@@ -200,7 +201,6 @@ export class ResponsesWriter implements Writer {
 }
 
 const seconds = () => Math.floor(Date.now() / 1000);
-const needsMessage = (reply: Reply) => reply.content !== '' || reply.calls.length === 0;
 const statusOf = (reply: Reply) =>
   reply.doneReason === 'length' && reply.calls.length === 0 ? 'incomplete' : 'completed';
 

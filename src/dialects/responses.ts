@@ -17,7 +17,7 @@ import {
   readString,
   requireString,
 } from './fields.ts';
-import { openAiError, readEffort, readEncodedCall, readFormat, readToolUse } from './openai.ts';
+import { openAiErrorBody, readEffort, readEncodedCall, readFormat, readToolUse } from './openai.ts';
 import { ResponsesWriter } from './responses-writer.ts';
 import { distinct, readFunction, serverSide } from './tools.ts';
 import { checkCount, readImageUrl } from './translation.ts';
@@ -36,7 +36,7 @@ const REFERENCE = `an item_reference, which ${STATELESS}; most clients do so wit
 /** OpenAI's `/v1/responses`, without stored state. */
 export const responses: Dialect = {
   read: (body) => ({ conversation: readConversation(body), writer: new ResponsesWriter(body) }),
-  error: (failure) => JSON.stringify(openAiError(failure)),
+  error: openAiErrorBody,
 };
 
 function readConversation(body: JsonObject): Conversation {
@@ -45,7 +45,7 @@ function readConversation(body: JsonObject): Conversation {
   return present({
     model: readModel(body),
     messages: checkCount(readInput(body), 'input'),
-    ...readToolUse(body, distinct(readTools(body, ''))),
+    ...readToolUse(body, distinct(readTools(body, '', []))),
     stream: readBoolean(body, 'stream') ?? false,
     settings: readSettings(body),
   });
@@ -65,8 +65,8 @@ function readSettings(body: JsonObject): ModelSettings {
 }
 
 /** As in Ollama, the tools of a namespace are named `namespace.tool`. */
-function readTools(from: JsonObject, prefix: string): Tool[] {
-  return readEach(from, 'tools', LIMITS.tools, (item) => {
+function readTools(from: JsonObject, prefix: string, tools: Tool[]): Tool[] {
+  readEach(from, 'tools', LIMITS.tools, (item) => {
     toolFields(item);
     const type = readString(item, 'type') || 'function';
     if (type !== 'function' && type !== 'custom' && type !== 'namespace') throw serverSide(type);
@@ -74,12 +74,13 @@ function readTools(from: JsonObject, prefix: string): Tool[] {
     const { name, parameters } = tool.function;
     const fullName = name.startsWith(prefix) ? name : prefix + name;
     if (fullName.length > LIMITS.name) throw invalid(`name is longer than the limit of ${LIMITS.name} characters`);
-    if (type === 'namespace') return readTools(item, `${fullName}.`);
+    if (type === 'namespace') return readTools(item, `${fullName}.`, tools);
     tool.function.name = fullName;
     // In this dialect alone, Ollama shows the model its properties in alphabetical order.
     if (parameters) tool.function.parameters = sorted(parameters) as JsonObject;
-    return tool;
-  }).flat();
+    return tools.push(tool);
+  });
+  return tools;
 }
 
 function sorted(value: Json): Json {

@@ -2,7 +2,18 @@ import type { Conversation, Message, Tool } from '../conversation/conversation.t
 import type { JsonObject } from '../json/json.ts';
 import { invalid, LIMITS, quote, readString } from './fields.ts';
 
-// What the three `/v1` dialects share when they translate a request.
+// What the three `/v1` dialects share.
+
+const ERROR_TYPES: Record<number, string> = {
+  401: 'authentication_error',
+  403: 'permission_error',
+  404: 'not_found_error',
+  429: 'rate_limit_error',
+};
+
+export function errorType(status: number): string {
+  return ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
+}
 
 export const REMOTE_IMAGE = 'points to a remote image, and tollcall fetches none. Send the image as base64';
 

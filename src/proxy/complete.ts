@@ -61,7 +61,7 @@ function screenPrompt(
 
 async function generate(exchange: Exchange, client: Client, completion: Completion): Promise<Reply> {
   const { services, policy } = exchange;
-  const { model, stream, settings, writer } = completion;
+  const { model, stream, settings } = completion;
   const prompt = redacted(policy, completion.prompt);
   const usage = noUsage();
   // JSON that the client has bound to a schema of its own is an answer, whatever it looks like.
@@ -103,8 +103,9 @@ async function generate(exchange: Exchange, client: Client, completion: Completi
   const reply: Reply = { content: text.shown + rest, thinking, calls: [], doneReason, usage };
   if (isCall || attempt.unparsed || attempt.calls.length > 0) return { ...reply, report: refuse(exchange, WITHHELD) };
   // Both spell out every token, so they go only with a reply that had no call.
-  if (withinDepth(final?.context ?? null, 1)) writer.context = final?.context;
-  return { ...reply, logprobs: attempt.safeLogprobs };
+  if (withinDepth(final?.context ?? null, 1)) reply.context = final?.context;
+  reply.logprobs = attempt.safeLogprobs;
+  return reply;
 }
 
 function holdsCall({ shown, held, toolNames }: TextScreen, doneReason: string): boolean {

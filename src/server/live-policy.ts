@@ -1,15 +1,12 @@
 import { defaultPolicy } from '../policy/load.ts';
 import type { Policy } from '../policy/policy.ts';
-import { watchPolicy } from '../policy/watch.ts';
+import { type PolicyWatcher, watchPolicy } from '../policy/watch.ts';
 import type { Log } from '../telemetry/log.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 
-export interface LivePolicy {
-  current(): Policy;
+export interface LivePolicy extends PolicyWatcher {
   /** Why the file does not load now, while the last good policy stays in force. */
   error(): string | undefined;
-  reload(): void;
-  close(): void;
 }
 
 /** The policy in `path` as it changes, or the default one. Throws if it does not load the first time. */
@@ -40,10 +37,5 @@ export function livePolicy(path: string | undefined, metrics: Metrics, log: Log)
     },
   });
   warn(watcher.current());
-  return {
-    current: () => watcher.current(),
-    error: () => error,
-    reload: () => watcher.reload(),
-    close: () => watcher.close(),
-  };
+  return { ...watcher, error: () => error };
 }

@@ -278,6 +278,7 @@ describe('the /v1 dialects', () => {
     [responses, { previous_response_id: 'resp_1' }, 'previous_response_id needs stored responses'],
     [responses, { input: [{ type: 'item_reference', id: 'msg_1' }] }, 'store: false'],
     [responses, { input: [{ type: 'function_call', arguments: '[]' }] }, 'input[0].arguments must be the JSON text'],
+    [messages, { output_config: { effort: 3 } }, 'output_config.effort must be a string'],
     [messages, { max_tokens: 0 }, 'max_tokens is required'],
   ])('refuse what they cannot carry (%#)', (dialect, fields, message) => {
     expect(() => read(dialect, fields)).toThrow(refusal('bad_request', message));

@@ -84,6 +84,27 @@ describe.skipIf(!needs('ollama'))('the same request, direct and through the prox
     });
   });
 
+  it.each([
+    ['/api/generate', { model: 'scripted-think', system: 'Be brief.' }],
+    ['/v1/completions', { model: 'scripted', max_tokens: 50, stream_options: { include_usage: true } }],
+  ])('agrees on plain text from %s', async (path, fields) => {
+    const varying = /^(id|created|created_at|.*_duration)$/;
+    const objects = (body: string) =>
+      objectsOf(body).map((object) => Object.fromEntries(Object.entries(object).filter(([key]) => !varying.test(key))));
+    const both = async (stream: boolean) => {
+      const request = { ...fields, prompt: 'hi', stream };
+      const [direct, proxied] = [await exchange(ollama.url + path, request), await exchange(proxy.url + path, request)];
+      expect(proxied).toMatchObject({ prompts: direct.prompts, type: direct.type });
+      return { direct: objects(direct.body), proxied: objects(proxied.body) };
+    };
+    const whole = await both(false);
+    expect(whole.proxied).toEqual(whole.direct);
+    // Ollama adds counts of zero to each piece of a completion.
+    const streamed = await both(true);
+    expect(streamed.direct).toMatchObject(streamed.proxied);
+    expect(streamed.proxied.at(-1)).toEqual(streamed.direct.at(-1));
+  });
+
   it.each([{ thinking: { type: 'enabled' } }, { thinking: { type: 'adaptive' }, output_config: { effort: 'high' } }])(
     'forgives %j in /v1/messages when the model cannot think',
     async (fields) => {
