@@ -16,10 +16,7 @@ const SHAPES = [
   /SG\.[\w-]{16,64}\.[\w-]{16,}/, // SendGrid
   /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/, // JSON Web Token
 ];
-const SHAPED = new RegExp(
-  String.raw`(?:(?<![\w-])|(?<=\\[nrt]))(?:${SHAPES.map((shape) => shape.source).join('|')})`,
-  'g',
-);
+const SHAPED = new RegExp(String.raw`(?:(?<![\w-])|(?<=\\[nrt]))(?:${SHAPES.map(uncounted).join('|')})`, 'g');
 const PRIVATE_KEY =
   /-----BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----[^"]*?(?:-----END [A-Z\d ]{1,50}-----|(?=")|$)/g;
 
@@ -30,7 +27,12 @@ const INTRODUCED = [
   /(hooks\.slack\.com\/services\/|discord\.com\/api\/webhooks\/)[\w/-]{16,}/g,
   /(\s--(?:password|token|api-key|secret) )[^\s"'\\$<-][^\s"'\\]*/g,
   /(\b(?:password|passphrase|api key) is:? ["'`]?)(?=[^\s"'`]{0,40}[\d!@#$%^&*])[^\s"'`\\]{4,}/gi,
-];
+].map((pattern) => new RegExp(uncounted(pattern), pattern.flags));
+
+/** Spells `x{8,}` as `x{8}x*`. V8 keeps a frame for each turn of a counted loop, and overflows on a run of megabytes. */
+function uncounted({ source }: RegExp): string {
+  return source.replace(/(\[[^\]]+\]|\\w)\{(\d+),\}/g, '$1{$2}$1*');
+}
 
 const NAME =
   /pass(?:word|wd|phrase)|_pass|pwd|secret|token|(?:api|access|account|private|secret|signing|encryption)[_ -]?key|authorization|credentials?|cookie/

@@ -85,6 +85,13 @@ describe('maskSecrets', () => {
     expect(JSON.parse(masked)).toEqual([expect.not.stringContaining('hunter2')]);
   });
 
+  test.each(['eyJ', 'sk-A', 'ghp_', 'Bearer 1', 'password is 1'])(
+    'gets through one word of 12 MB after %s',
+    (start) => {
+      expect(maskSecrets(`${start}${'a'.repeat(12e6)} password=x1`).slice(-19)).toBe('password=[redacted]');
+    },
+  );
+
   test.each(['sk-', 'eyJ', 'token ', '://a:', 'password is ', 'Bearer '])('gets through a megabyte of %s', (part) => {
     expect(maskSecrets(`${part.repeat(1e6 / part.length)} password=x1`)).not.toContain('x1');
   });
