@@ -1,6 +1,7 @@
 import type { Failure } from '../conversation/failure.ts';
 import type { Delta, DispatchedCall, Reply } from '../conversation/reply.ts';
 import { isObject, type JsonObject } from '../json/json.ts';
+import { append } from '../text/append.ts';
 import type { Writer } from './dialect.ts';
 import { openAiError } from './openai.ts';
 import { EVENT_STREAM, event, prefixedId } from './sse.ts';
@@ -95,7 +96,7 @@ export class ResponsesWriter implements Writer {
       text += this.#itemEvent('added', spell(this.#open, 'in_progress'));
       text += this.#partEvent(this.#open, `${EVENTS[kind].part}.added`, { part: part(this.#open) });
     }
-    this.#open.text += delta;
+    this.#open.text = append(this.#open.text, delta);
     return text + this.#partEvent(this.#open, EVENTS[kind].delta, { delta });
   }
 
