@@ -19,6 +19,7 @@ export async function wide(stage: Stage, seconds: number, only: RegExp): Promise
     [load('/v1/messages, stream', { dialect: 'messages', stream: true })],
     [load('embedded store, 3 kB'), await stage.proxy(fullPolicy(), { embedded: true })],
     [load('1,000 tenants, 3 kB'), await stage.proxy(fullPolicy({ tenants: 1000 }), { tenants: 1000 })],
+    [load('one named session for all, 3 kB'), { ...proxy, headers: { 'x-tollcall-session': 'shared' } }],
     [load('calls() and a token budget, 3 kB'), remembering],
     [load('calls() and a token budget, 130 kB', { rounds: 25 }), remembering],
     [load('the same, in a session that goes on', { rounds: 25, continued: true }), remembering],

@@ -6,8 +6,6 @@ import type { PastCall } from '../policy/expression.ts';
 import type { Policy, Tenant, Verdict } from '../policy/policy.ts';
 import type { Schema } from '../schemas/schema.ts';
 
-export type { PastCall };
-
 /** Why a verdict was reached. A closed set, because it is a metric label. */
 export type Reason =
   // From the gate.

@@ -9,17 +9,13 @@ import { MASK, maskJson, maskSecrets } from '../text/secrets.ts';
 export function redact(policy: Policy, messages: Message[]): Message[] {
   const { secrets = false, patterns = [] } = policy.redact ?? {};
   if (!secrets && patterns.length === 0) return messages;
-  const inText = (text: string) => {
-    const masked = maskMatches(text, patterns);
-    return secrets ? maskSecrets(masked) : masked;
-  };
   const inArguments = (args: JsonObject) => {
     const masked = maskValues(args, patterns);
     return (secrets ? maskJson(masked) : masked) as JsonObject;
   };
   return messages.map((message) => {
-    const masked = { ...message, content: inText(message.content) };
-    if (message.thinking) masked.thinking = inText(message.thinking);
+    const masked = { ...message, content: redactText(policy, message.content) };
+    if (message.thinking) masked.thinking = redactText(policy, message.thinking);
     if (message.tool_calls) {
       masked.tool_calls = message.tool_calls.map((call) => ({
         ...call,
@@ -28,6 +24,12 @@ export function redact(policy: Policy, messages: Message[]): Message[] {
     }
     return masked;
   });
+}
+
+export function redactText({ redact }: Policy, text: string): string {
+  if (!redact) return text;
+  const masked = maskMatches(text, redact.patterns);
+  return redact.secrets ? maskSecrets(masked) : masked;
 }
 
 /** Every pattern sees the original text, so that one's mask cannot hide a part of another's match. */

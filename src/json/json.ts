@@ -48,7 +48,8 @@ export function countValues(text: string): number {
   return values;
 }
 
-function endOfString(text: string, start: number): number {
+/** Where the string that opens at `start` of JSON text has its closing quote. */
+export function endOfString(text: string, start: number): number {
   const quote = text.indexOf('"', start + 1);
   if (quote < 0) return text.length;
   if (text.charCodeAt(quote - 1) !== 0x5c) return quote;

@@ -4,7 +4,7 @@ import type { Completion, CompletionDialect } from '../dialects/completions.ts';
 import type { Ruling } from '../gate/decision.ts';
 import { screenInput } from '../guards/input.ts';
 import { readPlan } from '../guards/plans.ts';
-import { redact } from '../guards/redact.ts';
+import { redactText } from '../guards/redact.ts';
 import { isObject, withinDepth } from '../json/json.ts';
 import { OllamaError } from '../ollama/upstream.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -120,7 +120,7 @@ function refuse(exchange: Exchange, ruling: Ruling): Report {
 }
 
 function redacted(policy: Policy, prompt: Completion['prompt']): Completion['prompt'] {
-  const mask = (content: string | undefined) => content && redact(policy, [{ role: 'user', content }])[0]?.content;
+  const mask = (text: string | undefined) => text && redactText(policy, text);
   const { suffix, system, template } = prompt;
   return {
     ...prompt,

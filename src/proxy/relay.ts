@@ -1,6 +1,6 @@
 import { Failure } from '../conversation/failure.ts';
 import { exactCase, LIMITS, readBoolean, readModel, readObject, readString } from '../dialects/fields.ts';
-import { redact } from '../guards/redact.ts';
+import { redactText } from '../guards/redact.ts';
 import { asText, isObject, type Json, type JsonObject, tryParse } from '../json/json.ts';
 import { modelName } from '../ollama/models.ts';
 import type { UpstreamRequest } from '../ollama/upstream.ts';
@@ -24,7 +24,7 @@ export const embed: Handler = async (visit) => {
   await checkModel(services, policy, tenant, model);
   const mask = (value: Json): Json => {
     if (Array.isArray(value)) return value.map(mask);
-    return typeof value === 'string' ? (redact(policy, [{ role: 'user', content: value }])[0]?.content ?? '') : value;
+    return typeof value === 'string' ? redactText(policy, value) : value;
   };
   const fields: JsonObject = { model };
   for (const field of EMBED_FIELDS) {

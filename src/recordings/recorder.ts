@@ -1,7 +1,8 @@
 import type { Call, Conversation, Message } from '../conversation/conversation.ts';
-import type { Decision, PastCall, Situation } from '../gate/decision.ts';
+import type { Decision, Situation } from '../gate/decision.ts';
 import { Sources } from '../gate/sources.ts';
 import type { Json } from '../json/json.ts';
+import type { PastCall } from '../policy/expression.ts';
 import { showsTaint } from '../sessions/memory.ts';
 import { clip } from '../text/visible.ts';
 import { decideAgain, judgementOf, pack, type Recording } from './recording.ts';

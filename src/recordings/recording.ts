@@ -1,7 +1,8 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import type { Conversation } from '../conversation/conversation.ts';
 import { decide } from '../gate/decide.ts';
-import type { Decision, PastCall, ProposedCall, Ruling } from '../gate/decision.ts';
+import type { Decision, ProposedCall, Ruling } from '../gate/decision.ts';
+import type { PastCall } from '../policy/expression.ts';
 import type { Policy } from '../policy/policy.ts';
 import { showsTaint } from '../sessions/memory.ts';
 import { situationOf } from './situation.ts';

@@ -1,6 +1,7 @@
 import { type Call, type Message, runStart } from '../conversation/conversation.ts';
 import type { HistoryCall } from '../conversation/history.ts';
-import type { Memory, PastCall } from '../gate/decision.ts';
+import type { Memory } from '../gate/decision.ts';
+import type { PastCall } from '../policy/expression.ts';
 import type { Policy, Tenant } from '../policy/policy.ts';
 import type { Field, Fields } from '../store/store.ts';
 import { digest } from '../text/digest.ts';
@@ -14,6 +15,8 @@ import type { Anchor } from './recognise.ts';
 const ROOM = 4_000_000;
 const MAX_RESULT = 500_000;
 const MAX_GROUNDED = 64;
+/** Replies whose calls have had no answer. Past this many, the run of the oldest is forgotten. */
+const MAX_UNANSWERED = 64;
 /** The least that a kept call takes beside its name and arguments. */
 const CALL_SIZE = 40;
 
@@ -58,6 +61,7 @@ export class Session implements Memory {
   readonly #view: SessionView;
   readonly #fields: Fields;
   readonly #kept: KeptCall[] = [];
+  readonly #runNotes: [field: string, note: string][] = [];
   readonly #pairings: Pairing[];
   readonly #turns: HistoryCall[][];
   #calls: PastCall[] | undefined;
@@ -71,6 +75,7 @@ export class Session implements Memory {
     for (const [field, value] of fields) {
       this.size += field.length + value.length;
       if (field.startsWith('approval ')) this.hasApprovals = true;
+      if (field.startsWith('run ')) this.#runNotes.push([field, value]);
       if (field.startsWith('calls ')) for (const call of JSON.parse(value) as KeptCall[]) this.#kept.push(call);
     }
     this.#kept.sort(byOrder);
@@ -128,10 +133,14 @@ export class Session implements Memory {
    * answer.
    */
   replied(last: LastReply): Field[] {
-    const { id, run, turns, tools } = last;
+    const { id, run, turns, tools, time } = last;
     const writes: Field[] = [[this.key, 'last', JSON.stringify(last)]];
-    if (tools.length > 0) writes.push([this.key, `run ${id}`, `${turns} ${run}`]);
+    if (tools.length > 0) writes.push([this.key, `run ${id}`, `${time} ${turns} ${run}`]);
     if (this.#anchorRun?.run === run) writes.push([this.key, `run ${this.#view.anchor?.reply}`, null]);
+    if (this.#runNotes.length < MAX_UNANSWERED) return writes;
+    // A quarter at a time, so that racing requests cannot add them faster than they go.
+    const oldest = this.#runNotes.sort(([, a], [, b]) => (a < b ? -1 : 1)).slice(0, -0.75 * MAX_UNANSWERED);
+    for (const [field] of oldest) writes.push([this.key, field, null]);
     return writes;
   }
 
@@ -139,7 +148,8 @@ export class Session implements Memory {
   get #anchorRun(): Pick<LastReply, 'run' | 'turns'> | undefined {
     const { anchor } = this.#view;
     const note = anchor && this.#fields.get(`run ${anchor.reply}`);
-    return note ? { run: note.slice(note.indexOf(' ') + 1), turns: Number.parseInt(note, 10) } : undefined;
+    const [, turns, ...run] = note?.split(' ') ?? [];
+    return note ? { run: run.join(' '), turns: Number(turns) } : undefined;
   }
 
   /** The calls that the history does not show come first, and among them those it shows from before a cut. */

@@ -1,4 +1,4 @@
-import { type Json, tryParse } from '../json/json.ts';
+import { endOfString, type Json, tryParse } from '../json/json.ts';
 
 export const MASK = '[redacted]';
 
@@ -92,7 +92,7 @@ function maskJsonText(text: string, level: number): string {
       if (sign === '}' || sign === ']') depth--;
       continue;
     }
-    if (sign === '"') token.lastIndex = endOfString(text, match.index);
+    if (sign === '"') token.lastIndex = endOfString(text, match.index) + 1;
     const value: string | number = JSON.parse(text.slice(match.index, token.lastIndex));
     COLON.lastIndex = token.lastIndex;
     const isKey = COLON.test(text);
@@ -104,12 +104,6 @@ function maskJsonText(text: string, level: number): string {
     if (isKey && isSecretKey(String(value))) secretAt = Math.min(secretAt, depth);
   }
   return masked + text.slice(done);
-}
-
-function endOfString(text: string, start: number): number {
-  let at = start + 1;
-  while (text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
-  return at + 1;
 }
 
 function isSecretKey(key: string): boolean {

@@ -126,6 +126,12 @@ describe.skipIf(process.platform !== 'linux' || !needs('redis-server'))(`with a 
 
   test.for([
     ['calls', (n) => ({ calls: times(n, (text) => ({ name: 'note', arguments: { text } })) }), 128, 'cut_off'],
+    [
+      'levels in a call written as text',
+      (n) => `<tool_call>${JSON.stringify({ name: 'note', arguments: { text: nested(n - 1) } })}</tool_call>`,
+      48,
+      'malformed',
+    ],
     ['levels in arguments', (n) => call('note', { text: nested(n - 1) }), 48, 'malformed'],
   ])("the limit on a reply's %s holds", async ([, reply, limit, reason]) => {
     upstream.play(reply(limit));

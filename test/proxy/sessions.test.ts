@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
+import { sessionKey } from '../../src/sessions/ids.ts';
 import { StoreError } from '../../src/store/store.ts';
 import { tool } from '../support/proxy.ts';
 import { conversation, rig, withoutIds } from '../support/rig.ts';
@@ -261,6 +262,24 @@ it.each([
   await other.say('Pay a little');
   expect((await agent.results('ok')).reasons).toEqual(['budget']);
   expect((await other.results('ok')).calls).toHaveLength(1);
+});
+
+it('does not grow a session with replies that nobody answers, and keeps the run of a recent one', async () => {
+  const { proxy, upstream } = await rig(POLICY.replace('per: session', 'per: run'), pay(25));
+  const headers = { 'x-tollcall-session': 'abcdefghijklmnop' };
+  const abandon = async (count) => {
+    for (let i = 0; i < count; i++) await proxy.chat({ tools }, { headers });
+  };
+  await abandon(120);
+  const agent = conversation(proxy, tools, { headers });
+  await agent.say('Pay');
+  upstream.play(pay(1));
+  await abandon(40);
+  upstream.play(pay(25));
+  expect((await agent.results('ok')).reasons).toEqual(['budget']);
+  const [record] = await proxy.services.store.read([[sessionKey('default', headers['x-tollcall-session'])]]);
+  expect(record.size).toBeGreaterThan(40);
+  expect(record.size).toBeLessThan(70);
 });
 
 describe('a client that keeps results and loses their calls', () => {

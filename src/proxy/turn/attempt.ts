@@ -9,8 +9,6 @@ import type { Progress } from './usage.ts';
 /** Past either of these a reply is a runaway: the model is stopped, and the reply counts as cut off. */
 export const MAX_CALLS = 128;
 const MAX_CHARACTERS = 16_000_000;
-/** Leaves room for the call to come back, inside the next request, within the limit on nesting. */
-const MAX_ARGUMENT_DEPTH = 48;
 
 export class Runaway extends Error {}
 
@@ -50,8 +48,7 @@ export class Attempt implements Progress {
     for (const entry of logprobs) this.#logprobs.push(entry);
     for (const entry of Array.isArray(message.tool_calls) ? message.tool_calls : []) {
       const { name, arguments: args } = isObject(entry) && isObject(entry.function) ? entry.function : {};
-      if (typeof name !== 'string' || name === '' || !withinDepth(args ?? null, MAX_ARGUMENT_DEPTH))
-        this.unparsed = true;
+      if (typeof name !== 'string' || name === '' || !withinDepth(args ?? null)) this.unparsed = true;
       else this.calls.push({ name, arguments: args });
     }
     if (chunk.done === true) {

@@ -3,7 +3,7 @@ import { Failure } from '../../conversation/failure.ts';
 import type { Ruling } from '../../gate/decision.ts';
 import { checkAnswer } from '../../guards/answers.ts';
 import { answerOf, readPlan } from '../../guards/plans.ts';
-import { isObject } from '../../json/json.ts';
+import { isObject, withinDepth } from '../../json/json.ts';
 import { repairArguments } from '../../repair/arguments.ts';
 import { readReply } from '../../repair/reply.ts';
 import type { Exchange } from '../exchange/exchange.ts';
@@ -17,8 +17,12 @@ export type Finding =
   | { kind: 'calls'; proposal: Proposal }
   | { kind: 'broken'; ruling: Ruling; attempt: Attempt };
 
+/** Leaves room for a call to come back, inside the next request, within the limit on nesting. */
+const MAX_ARGUMENT_DEPTH = 48;
+
 const UNPARSED =
   'Your tool call could not be read, so nothing was run. Send it again, with its arguments as valid JSON.';
+const TOO_DEEP = `Nothing was run: arguments may nest ${MAX_ARGUMENT_DEPTH} levels deep at most.`;
 const CUT_OFF = 'Your reply was cut off before it ended, so nothing was run. Send it again, and keep it short.';
 
 /** What the attempt amounts to. In observe mode a broken reply is recorded, and goes on as Ollama gave it. */
@@ -69,7 +73,7 @@ function read(exchange: Exchange, attempt: Attempt): Finding {
     if (reading.calls.length > MAX_CALLS) return broken(attempt, 'cut_off', CUT_OFF);
     // Words that break a rule are dropped, and the calls beside them are judged on their own.
     const words = breach && exchange.enforces ? '' : content;
-    return { kind: 'calls', proposal: { calls: reading.calls, form: 'tools', content: words, thinking } };
+    return proposed(attempt, { calls: reading.calls, form: 'tools', content: words, thinking });
   }
   const { toolChoice } = exchange.conversation;
   if (toolChoice !== undefined && toolChoice !== 'none') {
@@ -94,10 +98,12 @@ function inspectPlan(exchange: Exchange, attempt: Attempt): Finding | undefined 
     const schema = policy.repair ? policy.tool(call.name)?.parameters : undefined;
     return repairArguments(call, schema ? [schema] : []);
   };
-  return {
-    kind: 'calls',
-    proposal: { calls: plan.calls.map(mend), form: 'plan', content: text.shown, thinking, plan: whole },
-  };
+  return proposed(attempt, { calls: plan.calls.map(mend), form: 'plan', content: text.shown, thinking, plan: whole });
+}
+
+function proposed(attempt: Attempt, proposal: Proposal): Finding {
+  const fits = proposal.calls.every(({ call }) => withinDepth(call.arguments, MAX_ARGUMENT_DEPTH));
+  return fits ? { kind: 'calls', proposal } : broken(attempt, 'malformed', TOO_DEEP);
 }
 
 function broken(attempt: Attempt, reason: Ruling['reason'], message: string): Finding {
