@@ -3,6 +3,7 @@
 -- ARGV[1]   a key of this call's own. A call that is sent again changes nothing: it reads afresh, and its other steps
 --           get their first answers.
 -- ARGV[2]   JSON: a list of [step, input]. Numbers are text, because Lua prints large ones inexactly.
+-- ARGV[3…]  large values of fields. The JSON holds the number of each, counted from 1.
 -- Answers   a list. First JSON: [the time, then one answer for each step]. Then the large records that were read, which
 --           would be slow to escape: the JSON holds the index of each.
 --
@@ -87,10 +88,12 @@ function steps.take(input)
   end
 end
 
+local function valueOf(field) return type(field[3]) == 'number' and ARGV[field[3] + 2] or field[3] end
+
 function steps.commit(t)
   if now > tonumber(t.notAfter) then return 'late' end
   for _, field in ipairs(t.expect or none) do
-    if (call('HGET', field[1], field[2]) or cjson.null) ~= field[3] then return 'conflict' end
+    if (call('HGET', field[1], field[2]) or cjson.null) ~= valueOf(field) then return 'conflict' end
   end
 
   local charges, meters = t.charges or none, {}
@@ -118,7 +121,7 @@ function steps.commit(t)
   end
   for _, key in ipairs(t.deletes or none) do call('DEL', key) end
   for _, field in ipairs(t.writes or none) do
-    if field[3] == cjson.null then call('HDEL', field[1], field[2]) else call('HSET', field[1], field[2], field[3]) end
+    if field[3] == cjson.null then call('HDEL', field[1], field[2]) else call('HSET', field[1], field[2], valueOf(field)) end
   end
   for _, push in ipairs(t.pushes or none) do
     if call('LPUSH', push[1], push[2]) > t.stackSize then call('RPOP', push[1]) end

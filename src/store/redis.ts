@@ -26,6 +26,8 @@ const PREFIX = 'tollcall:';
 const TIMEOUT = 3000;
 const COMMIT_WITHIN = 2500;
 const MAX_BATCH = 256;
+/** A longer value travels beside the JSON, since it is JSON itself and would be slow to escape. */
+const LARGE = 2000;
 
 /** The script's JSON, followed by the large records that its reads answer by index. */
 type ScriptReply = [json: string, ...records: string[][]];
@@ -38,10 +40,12 @@ interface Step {
 
 /** The store on Redis. The steps asked for in one turn of the event loop travel in one script call. */
 export class RedisStore implements Store {
-  readonly #redis: Redis & { steps?(id: string, steps: string): Promise<ScriptReply> };
+  readonly #redis: Redis & { steps?(id: string, steps: string, values: string[]): Promise<ScriptReply> };
   readonly #callPrefix = `${PREFIX}call:${randomUUID()}:`;
   #calls = 0;
   #batch: Step[] = [];
+  /** The large values of the batch. */
+  #values: string[] = [];
   #clockOffset = 0;
   #lastError = 'not connected yet';
 
@@ -79,7 +83,11 @@ export class RedisStore implements Store {
   }
 
   async commit(transaction: Transaction): Promise<CommitResult> {
-    const prefixed = ([key, field, value]: Field) => [PREFIX + key, field, value];
+    const prefixed = ([key, field, value]: Field) => [
+      PREFIX + key,
+      field,
+      value !== null && value.length > LARGE ? this.#values.push(value) : value,
+    ];
     const answer = await this.#step<'ok' | 'late' | 'conflict' | [number, string, string]>('commit', {
       notAfter: `${Math.min(transaction.notAfter ?? Number.POSITIVE_INFINITY, this.now() + COMMIT_WITHIN)}`,
       dryRun: transaction.dryRun,
@@ -150,8 +158,10 @@ export class RedisStore implements Store {
   #flush(): void {
     const batch = this.#batch;
     if (batch.length === 0) return;
+    const steps = JSON.stringify(batch.map((step) => step.input));
+    const sent = this.#redis.steps?.(this.#callPrefix + this.#calls++, steps, this.#values);
     this.#batch = [];
-    const sent = this.#redis.steps?.(this.#callPrefix + this.#calls++, JSON.stringify(batch.map((step) => step.input)));
+    this.#values = [];
     this.#ask(sent as Promise<ScriptReply>).then(
       (reply) => {
         const answers: unknown[] = JSON.parse(reply[0]);

@@ -60,6 +60,16 @@ describe.for(['embedded', 'redis'])('the %s store', (kind) => {
     expect(answers.map((all) => all.map(Object.fromEntries))).toEqual(orders.map((all) => all.map(([, one]) => one)));
   });
 
+  it('keeps the large values of many commits apart, and compares them whole', async () => {
+    const names = Array.from({ length: 300 }, key);
+    const large = (name, end = '') => `${'"é\\'.repeat(1000)}${name}${end}`;
+    const change = (name, from, to) => store.commit({ expect: [[name, 'f', from]], writes: [[name, 'f', to]] });
+    await Promise.all(names.map((name) => change(name, null, large(name))));
+    await Promise.all(names.map((name, i) => change(name, large(name, i % 2 ? 'other' : ''), large(name, 'next'))));
+    const values = (await Promise.all(names.map(record))).map(({ f }) => f);
+    expect(values).toEqual(names.map((name, i) => large(name, i % 2 ? '' : 'next')));
+  });
+
   it('lets exactly one of many racing changes win', async () => {
     const name = key();
     const race = Array.from({ length: 50 }, (_, i) =>
