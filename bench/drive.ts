@@ -99,12 +99,23 @@ export async function warmUp(target: Target, load: Load): Promise<void> {
   }
 }
 
-/** One sample for each target: the median, by CPU, of three rounds in which the targets take turns. */
-export async function compare(targets: Target[], load: Load, connections: number, seconds: number): Promise<Sample[]> {
-  for (const target of targets) await drive(target, load, connections, seconds);
-  const rounds = targets.map((): Sample[] => []);
-  for (let round = 0; round < 3; round++) {
-    for (const [i, target] of targets.entries()) rounds[i]?.push(await drive(target, load, connections, seconds));
+/**
+ * One sample for each target, from rounds in which the targets take turns: the median round by CPU, with the latencies
+ * of all. Before them comes time for the compiler to catch up with the load.
+ */
+export async function compare(
+  targets: Target[],
+  load: Load,
+  { connections, seconds, rounds = 3 }: { connections: number; seconds: number; rounds?: number },
+): Promise<Sample[]> {
+  for (const target of targets) await drive(target, load, connections, connections > 1 ? 4 : 1);
+  const taken = targets.map((): Sample[] => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [i, target] of targets.entries()) taken[i]?.push(await drive(target, load, connections, seconds));
   }
-  return rounds.map((samples) => samples.toSorted((a, b) => a.cpu - b.cpu)[1] as Sample);
+  return taken.map((samples) => ({
+    ...(samples.toSorted((a, b) => a.cpu - b.cpu)[rounds >> 1] as Sample),
+    latencies: samples.flatMap(({ latencies }) => latencies),
+    firstBytes: samples.flatMap(({ firstBytes }) => firstBytes),
+  }));
 }

@@ -64,7 +64,7 @@ async function main(): Promise<void> {
   );
   for (const one of loads) {
     const targets = targetsFor(one.dialect);
-    const samples = await compare(targets, one, 16, seconds);
+    const samples = await compare(targets, one, { connections: 16, seconds });
     for (const [i, { cpu, storeCpu, perSecond, megabytes, wrong }] of samples.entries()) {
       busy(
         one.name,
@@ -89,10 +89,9 @@ async function main(): Promise<void> {
   );
   for (const one of loads) {
     const targets = targetsFor(one.dialect);
-    const [direct, ...samples] = (await compare([stage.direct, ...targets], one, 1, seconds / 2)) as [
-      Sample,
-      ...Sample[],
-    ];
+    // Many short rounds, so that a slow spell of the machine falls on all targets alike.
+    const turns = { connections: 1, seconds: seconds / 4, rounds: 9 };
+    const [direct, ...samples] = (await compare([stage.direct, ...targets], one, turns)) as [Sample, ...Sample[]];
     for (const [i, sample] of samples.entries()) {
       const added = (field: 'latencies' | 'firstBytes', share: number) =>
         (quantile(sample[field], share) - quantile(direct[field], share)) / 1000;

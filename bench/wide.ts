@@ -40,7 +40,7 @@ export async function wide(stage: Stage, seconds: number, only: RegExp): Promise
       await warmUp(cold, load(''));
       warm.add(cold);
     }
-    const [pipe, ours] = (await compare([stage.pipe, target], one, connections, seconds)) as [Sample, Sample];
+    const [pipe, ours] = (await compare([stage.pipe, target], one, { connections, seconds })) as [Sample, Sample];
     row(one.name, pipe.cpu, ours.cpu, ours.cpu / pipe.cpu, ours.storeCpu, ours.wrong);
   }
   if (only.test('operating')) await operating(stage);
