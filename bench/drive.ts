@@ -108,13 +108,22 @@ export async function compare(
   load: Load,
   { connections, seconds, rounds = 3 }: { connections: number; seconds: number; rounds?: number },
 ): Promise<Sample[]> {
-  for (const target of targets) await drive(target, load, connections, connections > 1 ? 4 : 1);
-  const taken = targets.map((): Sample[] => []);
-  for (let round = 0; round < rounds; round++) {
-    for (const [i, target] of targets.entries()) taken[i]?.push(await drive(target, load, connections, seconds));
+  const taken = new Map<Target, Sample[]>();
+  const able: Target[] = [];
+  // Slow peers come last, and are warmed first: V8 drops the compiled code of a process that waits long for its turn.
+  for (const target of targets.toReversed()) {
+    const trial = await drive(target, load, 1, 0.1);
+    taken.set(target, trial.right > 0 ? [] : [trial]);
+    // A flood of errors can leave a peer bloated, and so spoil its figures on the other loads.
+    if (trial.right === 0) continue;
+    able.unshift(target);
+    await drive(target, load, connections === 1 ? 16 : connections, 4);
   }
-  return taken.map((samples) => ({
-    ...(samples.toSorted((a, b) => a.cpu - b.cpu)[rounds >> 1] as Sample),
+  for (let round = 0; round < rounds; round++) {
+    for (const target of able) taken.get(target)?.push(await drive(target, load, connections, seconds));
+  }
+  return [...taken.values()].reverse().map((samples) => ({
+    ...(samples.toSorted((a, b) => a.cpu - b.cpu)[samples.length >> 1] as Sample),
     latencies: samples.flatMap(({ latencies }) => latencies),
     firstBytes: samples.flatMap(({ firstBytes }) => firstBytes),
   }));

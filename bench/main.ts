@@ -48,8 +48,35 @@ async function main(): Promise<void> {
   // Peers speak chat completions.
   const targetsFor = (dialect: string) => [stage.pipe, proxy, ...(dialect === 'chat' ? peers : [])];
 
-  for (const target of targetsFor('chat'))
+  for (const target of targetsFor('chat').toReversed())
     await warmUp(target, load('', { dialect: peers.includes(target) ? 'chat' : 'native' }));
+
+  // First, while Redis is small: rewriting its log takes a core.
+  const alone = table(
+    'One client: added to a direct request, in ms',
+    'Load',
+    'Through',
+    'p50',
+    'p99',
+    'First byte, p50',
+  );
+  for (const one of loads) {
+    const targets = targetsFor(one.dialect);
+    // Many short rounds, so that a slow spell of the machine falls on all targets alike.
+    const turns = { connections: 1, seconds: seconds / 4, rounds: 9 };
+    const [direct, ...samples] = (await compare([stage.direct, ...targets], one, turns)) as [Sample, ...Sample[]];
+    for (const [i, sample] of samples.entries()) {
+      const added = (field: 'latencies' | 'firstBytes', share: number) =>
+        (quantile(sample[field], share) - quantile(direct[field], share)) / 1000;
+      alone(
+        one.name,
+        `${targets[i]?.name}`,
+        added('latencies', 0.5),
+        added('latencies', 0.99),
+        added('firstBytes', 0.5),
+      );
+    }
+  }
 
   const busy = table(
     '16 connections',
@@ -75,32 +102,6 @@ async function main(): Promise<void> {
         perSecond,
         megabytes,
         wrong,
-      );
-    }
-  }
-
-  const alone = table(
-    'One client: added to a direct request, in ms',
-    'Load',
-    'Through',
-    'p50',
-    'p99',
-    'First byte, p50',
-  );
-  for (const one of loads) {
-    const targets = targetsFor(one.dialect);
-    // Many short rounds, so that a slow spell of the machine falls on all targets alike.
-    const turns = { connections: 1, seconds: seconds / 4, rounds: 9 };
-    const [direct, ...samples] = (await compare([stage.direct, ...targets], one, turns)) as [Sample, ...Sample[]];
-    for (const [i, sample] of samples.entries()) {
-      const added = (field: 'latencies' | 'firstBytes', share: number) =>
-        (quantile(sample[field], share) - quantile(direct[field], share)) / 1000;
-      alone(
-        one.name,
-        `${targets[i]?.name}`,
-        added('latencies', 0.5),
-        added('latencies', 0.99),
-        added('firstBytes', 0.5),
       );
     }
   }
