@@ -13,8 +13,8 @@ export interface Account {
   sharedRun?: boolean;
 }
 
-/** Where an amount was charged, so that it can be corrected in that same window. */
-export type Receipt = [meter: string, bucket: number, amount: Amount];
+/** Where and when an amount was charged, so that it can be corrected in that same window. */
+export type Receipt = [meter: string, bucket: number, amount: Amount, time: number];
 
 /** A budget that had no room for an amount. */
 export interface Shortfall {
@@ -76,7 +76,7 @@ export class Reservation {
       this.#charges.push({ meter, bucket, amount, limit: enforced ? this.#limitOf(budget) : undefined, budget, item });
       // The meters of a session and its run live as long as the session does.
       if (budget.per === 'tenant' && budget.window) this.#keep.set(meter, bucket - this.#now + 60_000);
-      receipts.push([meter, bucket, amount]);
+      receipts.push([meter, bucket, amount, this.#now]);
     }
     return receipts;
   }
@@ -99,7 +99,9 @@ export function shortfallOf(
 /** Corrects what the receipts charged to `amount`; zero releases it. A window that has passed stays as it is. */
 export function correction(receipts: readonly Receipt[], amount: Amount, now: number): Transaction {
   const open = receipts.filter(([, bucket]) => bucket > now);
-  return { charges: open.map(([meter, bucket, charged]) => ({ meter, bucket, amount: amount - charged })) };
+  return {
+    charges: open.map(([meter, bucket, charged, since]) => ({ meter, bucket, amount: amount - charged, since })),
+  };
 }
 
 /** Such as: the budget "daily-refunds" (1000 usd a day) has 40 left, and this needs 55. */

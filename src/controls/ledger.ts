@@ -82,7 +82,7 @@ export class Ledger {
 
   /** Forgets what has been used. */
   async reset(tenant: string, budget: Budget, scope: Scope = {}): Promise<void> {
-    await commitInTime(this.#store, () => ({ deletes: [this.#meter(budget, tenant, scope)] }));
+    await commitInTime(this.#store, () => ({ resets: [this.#meter(budget, tenant, scope)] }));
   }
 
   #meter(budget: Budget, tenant: string, scope: Scope): string {

@@ -68,6 +68,7 @@ export class EmbeddedStore implements Store {
       const exhausted = this.#charge(transaction.charges ?? [], now, transaction.dryRun);
       if (exhausted || transaction.dryRun) return exhausted ?? { status: 'ok' };
 
+      for (const key of transaction.resets ?? []) tables.resetMeter(live(key), now);
       for (const key of transaction.deletes ?? []) remove(key);
       for (const [key, field, value] of transaction.writes ?? []) tables.set(live(key), field, value);
       for (const [key, value] of transaction.pushes ?? []) tables.push(live(key), value);
@@ -138,7 +139,8 @@ export class EmbeddedStore implements Store {
 
   #charge(charges: Charge[], now: number, dryRun = false): CommitResult | undefined {
     const changes = new Map<string, { meter: Meter; buckets: Map<number, number> }>();
-    for (const [index, { meter: key, bucket, amount, limit }] of charges.entries()) {
+    for (const [index, { meter: key, bucket, amount, limit, since }] of charges.entries()) {
+      if (amount < 0 && since !== undefined && this.#tables.wasReset(key, since)) continue;
       const change = changes.get(key) ?? { meter: this.#tables.meter(key, now), buckets: new Map<number, number>() };
       changes.set(key, change);
       const { meter, buckets } = change;

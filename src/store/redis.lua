@@ -7,7 +7,8 @@
 -- Answers   a list. First JSON: [the time, then one answer for each step]. Then the large records that were read, which
 --           would be slow to escape: the JSON holds the index of each.
 --
--- A meter is a hash: each bucket's expiry time maps to its amount, beside `used` (their sum) and `next` (the earliest).
+-- A meter is a hash: each bucket's expiry time maps to its amount, beside `used` (their sum), `next` (the earliest)
+-- and `reset` (when it was last emptied).
 
 local earlier = redis.call('GET', ARGV[1])
 earlier = earlier and cjson.decode(earlier)
@@ -102,7 +103,9 @@ function steps.commit(t)
     local state = meters[key] or { meter(key) }
     meters[key] = state
     if amount < 0 then
-      amount = math.max(amount, -((tonumber(call('HGET', key, bucket)) or 0) + (state[bucket] or 0)))
+      local held = call('HMGET', key, bucket, 'reset')
+      local forgotten = held[2] and (tonumber(charge[5]) or math.huge) <= tonumber(held[2])
+      amount = forgotten and 0 or math.max(amount, -((tonumber(held[1]) or 0) + (state[bucket] or 0)))
       charge[3] = text(amount)
     elseif limit and state[1] + amount > limit then
       return { i - 1, text(state[1]), state[2] < math.huge and text(state[2]) or text(now) }
@@ -118,6 +121,11 @@ function steps.commit(t)
   end
   for key, state in pairs(meters) do
     if state.changed then call('HSET', key, 'used', text(state[1]), 'next', text(state[2])) end
+  end
+  for _, key in ipairs(t.resets or none) do
+    local life = call('PTTL', key)
+    if call('DEL', key) == 1 then call('HSET', key, 'reset', text(now)) end
+    if life >= 0 then call('PEXPIRE', key, text(life)) end
   end
   for _, key in ipairs(t.deletes or none) do call('DEL', key) end
   for _, field in ipairs(t.writes or none) do

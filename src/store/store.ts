@@ -45,6 +45,8 @@ export interface Charge {
   amount: number;
   /** The most that the meter may hold afterwards. */
   limit?: number;
+  /** When the amount to take back was charged. Nothing is taken if the meter has been reset since. */
+  since?: number;
 }
 
 export interface Transaction {
@@ -54,6 +56,8 @@ export interface Transaction {
   charges?: Charge[];
   /** Only check. */
   dryRun?: boolean;
+  /** Meters to empty. Each keeps its expiry. */
+  resets?: string[];
   deletes?: string[];
   writes?: Field[];
   pushes?: [stack: string, value: string][];
@@ -106,6 +110,7 @@ export function merge(...parts: Transaction[]): Transaction {
     if (part.dryRun) whole.dryRun = true;
     if (part.expect) whole.expect = join(whole.expect, part.expect);
     if (part.charges) whole.charges = join(whole.charges, part.charges);
+    if (part.resets) whole.resets = join(whole.resets, part.resets);
     if (part.deletes) whole.deletes = join(whole.deletes, part.deletes);
     if (part.writes) whole.writes = join(whole.writes, part.writes);
     if (part.pushes) whole.pushes = join(whole.pushes, part.pushes);

@@ -14,7 +14,7 @@ export interface Meter {
 
 /**
  * How the embedded store lays out its data. Every key is a record, with its expiry just before its fields so that they
- * share a page. A meter's fields are its buckets and `sum`; a stack's are its numbered values, `top`, `taken` and
+ * share a page. A meter's fields are its buckets, `sum` and `reset`; a stack's are its numbered values, `top`, `taken` and
  * `several`.
  * The methods that write must run inside a transaction. None of them heeds expiry.
  */
@@ -92,6 +92,16 @@ export class Tables {
     for (const field of stale) this.set(key, field, null);
     for (const [bucket, amount] of buckets) this.set(key, `${bucket}`, `${amount}`);
     this.set(key, 'sum', `${used} ${next}`);
+  }
+
+  resetMeter(key: string, now: number): void {
+    const fields = [...this.record(key).keys()];
+    for (const field of fields) this.set(key, field, null);
+    if (fields.length > 0) this.set(key, 'reset', `${now}`);
+  }
+
+  wasReset(key: string, since: number): boolean {
+    return since <= Number(this.get(key, 'reset'));
   }
 
   isStack(key: string): boolean {

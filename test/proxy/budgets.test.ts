@@ -86,6 +86,17 @@ describe.each([
     expect(await proxy.used('usd')).toBe(shape === withoutIds ? 430 : 30);
   });
 
+  it('makes no room out of a spend that a reset has forgotten', async () => {
+    const { proxy } = await rig(usd(30), [refund(30), refund(30), 'Done.']);
+    const agent = conversation(proxy, tools, { shape });
+    await agent.say('Refund');
+    await proxy.admin('/api/tenants/default/budgets/usd/reset', 'POST');
+    expect((await proxy.chat({ tools })).calls).toHaveLength(1);
+    await agent.results('Error. Not sent');
+    expect(await proxy.journal('event=released')).toHaveLength(1);
+    expect(await proxy.used('usd')).toBe(30);
+  });
+
   it('releases nothing for a call that the proxy never dispatched', async () => {
     const { proxy } = await rig(usd(1000), [refund(30), 'Done.']);
     await proxy.chat({ tools });

@@ -118,6 +118,22 @@ describe.for(['embedded', 'redis'])('the %s store', (kind) => {
     expect((await charge(meter, 7, 10)).status).toBe('ok');
   });
 
+  it('takes back nothing that was charged before a reset, and keeps the expiry of a meter that is reset', async () => {
+    const [meter, brief] = [key(), key()];
+    const refund = (amount, since) => store.commit({ charges: [{ meter, bucket: NEVER, amount: -amount, since }] });
+    const before = store.now();
+    await Promise.all([charge(meter, 7), charge(brief, 7)]);
+    await store.commit({ keep: [[brief, 1000]] });
+    await store.commit({ resets: [meter, brief] });
+    await store.commit({ resets: [meter] });
+    expect(await store.used([meter, brief])).toEqual([0, 0]);
+    await charge(meter, 10, 10);
+    await refund(7, before);
+    await refund(2, store.now() + 1000);
+    expect(await store.used([meter])).toEqual([8]);
+    await until(async () => Object.keys(await record(brief)).length === 0);
+  });
+
   it('agrees with plain arithmetic on any run of charges and refunds', async () => {
     const step = fc.record({
       bucket: fc.constantFrom(NEVER, NEVER - 1),
