@@ -120,7 +120,7 @@ export class Names {
     const functions = new Map(Object.entries({ calls, matches: matchesFunction(place), commands: commandsFunction }));
     const known = [...this.letNames(), ...this.builtIn.keys(), 'true', 'false', 'null'];
     try {
-      const language = { variable, variables: known, functions, show: place.show };
+      const language = { variable, variables: known, functions, show: place.show, warn: place.warn.bind(place) };
       return { term: compile(parse(source, place.detail), language), reads };
     } catch (error) {
       if (error instanceof RangeError) place.problem('this expression is too long. Split it with `let`.');

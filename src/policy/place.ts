@@ -87,8 +87,8 @@ export class Place {
     this.findings.add(this.nearest.keyStart ?? this.nearest.start, this.labelled(message));
   }
 
-  warn(message: string): void {
-    this.findings.add(this.offset(), this.labelled(message), 'warnings');
+  warn(message: string, within?: number): void {
+    this.findings.add(this.offset(within), this.labelled(message), 'warnings');
   }
 
   /** A piece of the value, fit for a message. */

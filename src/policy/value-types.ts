@@ -22,7 +22,7 @@ export function schemaType(schema: { source: JsonObject } | undefined, path: (st
     const tuple = schemas.some((one) => one.prefixItems || Array.isArray(one.items));
     return { kind, item: () => (tuple ? ANY : schemaType(schema, [...path, 0])) };
   }
-  if (!schemas.some((one) => isObject(one.properties))) return { kind };
+  if (!schemas.some((one) => isObject(one.properties))) return { kind, choices: choicesIn(schemas) };
   const required = schemas.flatMap(requiredKeys);
   const names = [...new Set([...schemas.flatMap((one) => Object.keys(mapOf(one.properties))), ...required])];
   const open = schemas.some((one) => one.additionalProperties || one.unevaluatedProperties || one.patternProperties);
@@ -40,6 +40,14 @@ export function schemaType(schema: { source: JsonObject } | undefined, path: (st
 function kindsOf(schema: JsonObject): Kind[] {
   const kinds = typesOf(schema)?.flatMap((type) => KINDS[type] ?? []);
   return kinds ?? choicesOf(schema).flatMap((choice) => (choice === null ? [] : kindOf(choice)));
+}
+
+/** The values that `schemas` list, unless one of them may allow others than null. */
+function choicesIn(schemas: JsonObject[]): Json[] | undefined {
+  const isClosed = (one: JsonObject) =>
+    choicesOf(one).length > 0 || one.type === 'null' || ['$ref', 'allOf', 'anyOf', 'oneOf'].some((key) => key in one);
+  const choices = schemas.flatMap(choicesOf);
+  return choices.length > 0 && schemas.every(isClosed) ? choices : undefined;
 }
 
 /** Whether a schema caps some number or list among the arguments, and leaves no list uncapped. */

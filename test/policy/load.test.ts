@@ -70,6 +70,27 @@ describe('bad policies', () => {
     expect(parsePolicy(text).warnings).toHaveLength(count);
   });
 
+  const stages = { enum: ['staging', 'production'] };
+
+  it.each([
+    ['args.to == "prod"', stages, true],
+    ['"prod" != args.to', { const: 'production' }, true],
+    ['args.to in ["staging", "prod"]', { $ref: '#/$defs/stages' }, true],
+    ['args.to == "prod"', { anyOf: [stages, { type: 'null' }] }, true],
+    ['"prod" in args.to', { type: 'array', items: stages }, true],
+    ['args.to.exists(one, one == "prod")', { type: 'array', items: stages }, true],
+    ['args.to == "production" || args.to == null', stages, false],
+    ['args.to.substring(0, 4) == "prod"', stages, false],
+    ['args.?to.orValue("prod") == "prod"', stages, false],
+    ['args.to == "prod"', { anyOf: [stages, { type: 'string' }] }, false],
+    ['args.to == "prod"', { oneOf: [stages, { const: 'prod' }] }, false],
+    ['args.to == "prod"', { type: 'string' }, false],
+  ])('for %s on %j, warns that the enum lacks the word: %s', (rule, to, warns) => {
+    const parameters = { type: 'object', required: ['to'], properties: { to }, $defs: { stages } };
+    const text = JSON.stringify({ tools: { deploy: { risk: 'read', parameters, rules: [{ deny: rule }] } } });
+    expect(parsePolicy(text).warnings).toEqual(warns ? [expect.stringContaining('enum has no `prod`')] : []);
+  });
+
   it('names a pasted code fence', () => {
     expect(() => parsePolicy('```yaml\nmode: observe\n```')).toThrow('code fence');
   });

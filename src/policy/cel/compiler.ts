@@ -13,6 +13,7 @@ import {
   Mistake,
   sourceOf,
   type Term,
+  type Type,
   unguardedIn,
 } from './term.ts';
 import { TIME_FIELDS } from './time.ts';
@@ -160,6 +161,8 @@ class Compiler<S> {
   private equality([first, second]: [ASTNode, ASTNode], node: ASTNode): Test<S> {
     const [left, right] = [this.term(first), this.term(second)];
     this.comparable(left, right, node);
+    this.checkChoices(left.type, [right.constant], node);
+    this.checkChoices(right.type, [left.constant], node);
     const test: Test<S> = {
       type: BOOL,
       run: (scope) => equal(left.run(scope), right.run(scope)),
@@ -178,6 +181,13 @@ class Compiler<S> {
     throw new Mistake(`${this.show(node)} compares ${kinds}, and those are never equal.`, node.start);
   }
 
+  /** So would a word that an `enum` lacks. It is only a warning, since a rule may be a second safeguard. */
+  private checkChoices({ choices }: Type, values: readonly (Value | undefined)[], node: ASTNode): void {
+    const word = choices && values.find((value) => typeof value === 'string' && !choices.includes(value));
+    if (typeof word !== 'string') return;
+    this.language.warn(`the schema's enum has no ${this.language.show(word)}, so no call matches it.`, node.start);
+  }
+
   private apply(overloads: Overload[], args: Term<S>[], node: ASTNode): Term<S> {
     return fold(apply({ overloads, args, shown: this.show(node), offset: node.start }), args, node.start);
   }
@@ -187,7 +197,10 @@ class Compiler<S> {
     const term = this.apply(OPERATORS[name] ?? [], args, node);
     const [key, container] = args;
     if (name !== 'in' || !key || !container) return term;
-    if (container.type.item) this.comparable(key, { type: container.type.item() }, node);
+    const item = container.type.item?.() ?? ANY;
+    this.comparable(key, { type: item }, node);
+    this.checkChoices(item, [key.constant], node);
+    if (Array.isArray(container.constant)) this.checkChoices(key.type, container.constant, node);
     if (!container.path || typeof key.constant !== 'string') return term;
     return { ...term, ifTrue: [`${container.path}.${key.constant}`] };
   }

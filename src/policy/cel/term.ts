@@ -8,6 +8,8 @@ export interface Type {
   field?: (name: string) => Field | undefined;
   /** Every field that may be read. */
   names?: readonly string[];
+  /** Every value that its schema allows. */
+  choices?: readonly Value[];
 }
 
 export interface Field {
@@ -73,6 +75,8 @@ export interface Language<S> {
   functions: ReadonlyMap<string, Special<S>>;
   /** A piece of the expression, fit for a message. */
   show(text: string): string;
+  /** Reports a likely slip that does not stop the load. */
+  warn(message: string, offset: number): void;
 }
 
 export function sourceOf(node: ASTNode): string {
