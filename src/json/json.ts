@@ -48,14 +48,18 @@ export function countValues(text: string): number {
   return values;
 }
 
+/** Takes a bounded number of escapes at a time, since each uses some of the engine's stack. */
+const IN_STRING = /[^"\\]*(?:\\.?[^"\\]*){0,1000}/sy;
+
 /** Where the string that opens at `start` of JSON text has its closing quote. */
 export function endOfString(text: string, start: number): number {
   const quote = text.indexOf('"', start + 1);
   if (quote < 0) return text.length;
   if (text.charCodeAt(quote - 1) !== 0x5c) return quote;
-  let at = start + 1;
-  while (at < text.length && text.charCodeAt(at) !== 0x22) at += text.charCodeAt(at) === 0x5c ? 2 : 1;
-  return at;
+  IN_STRING.lastIndex = start + 1;
+  do IN_STRING.test(text);
+  while (text[IN_STRING.lastIndex] === '\\');
+  return IN_STRING.lastIndex;
 }
 
 /** JSON text that is the same for equal values, whatever the order of their keys. */

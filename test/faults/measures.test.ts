@@ -24,3 +24,12 @@ test('counting the values of JSON text is blind to what its strings hold', () =>
     { seed: 1 },
   );
 });
+
+test.each([
+  ['many escapes', `[${JSON.stringify('",'.repeat(10_000_000))},0]`, 2],
+  ['one escape', `[${JSON.stringify(`"${','.repeat(30_000_000)}`)},0]`, 2],
+  ['no end', '["\\",[', 1],
+  ['half an escape at its end', '["\\",[\\', 1],
+])('counting passes over a string with %s', (_, text, values) => {
+  expect(countValues(text)).toBe(values);
+});
