@@ -99,14 +99,17 @@ export async function warmUp(target: Target, load: Load): Promise<void> {
   }
 }
 
+/** Many short rounds, so that a slow spell of the machine falls on all targets alike. */
+const ROUNDS = 15;
+
 /**
- * One sample for each target, from rounds in which the targets take turns: the median round by CPU, with the latencies
- * of all. Before them comes time for the compiler to catch up with the load.
+ * One sample for each target, from `seconds` of rounds in which the targets take turns: the median round by CPU, with
+ * the latencies of all. Before them comes time for the compiler to catch up with the load.
  */
 export async function compare(
   targets: Target[],
   load: Load,
-  { connections, seconds, rounds = 3 }: { connections: number; seconds: number; rounds?: number },
+  { connections, seconds }: { connections: number; seconds: number },
 ): Promise<Sample[]> {
   const taken = new Map<Target, Sample[]>();
   const able: Target[] = [];
@@ -119,8 +122,8 @@ export async function compare(
     able.unshift(target);
     await drive(target, load, connections === 1 ? 16 : connections, 4);
   }
-  for (let round = 0; round < rounds; round++) {
-    for (const target of able) taken.get(target)?.push(await drive(target, load, connections, seconds));
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const target of able) taken.get(target)?.push(await drive(target, load, connections, seconds / ROUNDS));
   }
   return [...taken.values()].reverse().map((samples) => ({
     ...(samples.toSorted((a, b) => a.cpu - b.cpu)[samples.length >> 1] as Sample),

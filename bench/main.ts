@@ -11,7 +11,7 @@ const { values } = parseArgs({
   options: {
     peer: { type: 'string', multiple: true, default: [] },
     'upstream-port': { type: 'string', default: '0' },
-    seconds: { type: 'string', default: '2' },
+    seconds: { type: 'string', default: '9' },
     only: { type: 'string', default: '' },
     wide: { type: 'boolean', default: false },
   },
@@ -62,8 +62,7 @@ async function main(): Promise<void> {
   );
   for (const one of loads) {
     const targets = targetsFor(one.dialect);
-    // Many short rounds, so that a slow spell of the machine falls on all targets alike.
-    const turns = { connections: 1, seconds: seconds / 4, rounds: 9 };
+    const turns = { connections: 1, seconds: seconds / 2 };
     const [direct, ...samples] = (await compare([stage.direct, ...targets], one, turns)) as [Sample, ...Sample[]];
     for (const [i, sample] of samples.entries()) {
       const added = (field: 'latencies' | 'firstBytes', share: number) =>
