@@ -111,21 +111,19 @@ export async function compare(
   load: Load,
   { connections, seconds }: { connections: number; seconds: number },
 ): Promise<Sample[]> {
-  const taken = new Map<Target, Sample[]>();
-  const able: Target[] = [];
+  const turns = targets.map((target) => ({ target, samples: [] as Sample[] }));
   // Slow peers come last, and are warmed first: V8 drops the compiled code of a process that waits long for its turn.
-  for (const target of targets.toReversed()) {
+  for (const { target, samples } of turns.toReversed()) {
     const trial = await drive(target, load, 1, 0.1);
-    taken.set(target, trial.right > 0 ? [] : [trial]);
-    // A flood of errors can leave a peer bloated, and so spoil its figures on the other loads.
-    if (trial.right === 0) continue;
-    able.unshift(target);
-    await drive(target, load, connections === 1 ? 16 : connections, 4);
+    // One that fails gets no rounds: a flood of errors can bloat a peer, and so spoil its figures on the other loads.
+    if (trial.right === 0) samples.push(trial);
+    else await drive(target, load, connections === 1 ? 16 : connections, 4);
   }
+  const able = turns.filter(({ samples }) => samples.length === 0);
   for (let round = 0; round < ROUNDS; round++) {
-    for (const target of able) taken.get(target)?.push(await drive(target, load, connections, seconds / ROUNDS));
+    for (const { target, samples } of able) samples.push(await drive(target, load, connections, seconds / ROUNDS));
   }
-  return [...taken.values()].reverse().map((samples) => ({
+  return turns.map(({ samples }) => ({
     ...(samples.toSorted((a, b) => a.cpu - b.cpu)[samples.length >> 1] as Sample),
     latencies: samples.flatMap(({ latencies }) => latencies),
     firstBytes: samples.flatMap(({ firstBytes }) => firstBytes),
