@@ -28,6 +28,8 @@ export function compile<S>(node: ASTNode, language: Language<S>): Term<S> {
   return new Compiler(language).term(node);
 }
 
+type Operand = Pick<Term<unknown>, 'type' | 'constant'>;
+
 class Compiler<S> {
   private readonly language: Language<S>;
 
@@ -161,8 +163,6 @@ class Compiler<S> {
   private equality([first, second]: [ASTNode, ASTNode], node: ASTNode): Test<S> {
     const [left, right] = [this.term(first), this.term(second)];
     this.comparable(left, right, node);
-    this.checkChoices(left.type, [right.constant], node);
-    this.checkChoices(right.type, [left.constant], node);
     const test: Test<S> = {
       type: BOOL,
       run: (scope) => equal(left.run(scope), right.run(scope)),
@@ -174,11 +174,14 @@ class Compiler<S> {
   }
 
   /** A comparison that can never hold would switch a deny rule off without a word. */
-  private comparable(left: Pick<Term<S>, 'type'>, right: Pick<Term<S>, 'type'>, node: ASTNode): void {
+  private comparable(left: Operand, right: Operand, node: ASTNode): void {
     const [a, b] = [left.type.kind, right.type.kind];
-    if (!a || !b || a === b || a === 'null' || b === 'null') return;
-    const kinds = `${describeKind(a)} with ${describeKind(b)}`;
-    throw new Mistake(`${this.show(node)} compares ${kinds}, and those are never equal.`, node.start);
+    if (a && b && a !== b && a !== 'null' && b !== 'null') {
+      const kinds = `${describeKind(a)} with ${describeKind(b)}`;
+      throw new Mistake(`${this.show(node)} compares ${kinds}, and those are never equal.`, node.start);
+    }
+    this.checkChoices(left.type, [right.constant], node);
+    this.checkChoices(right.type, [left.constant], node);
   }
 
   /** So would a word that an `enum` lacks. It is only a warning, since a rule may be a second safeguard. */
@@ -197,9 +200,7 @@ class Compiler<S> {
     const term = this.apply(OPERATORS[name] ?? [], args, node);
     const [key, container] = args;
     if (name !== 'in' || !key || !container) return term;
-    const item = container.type.item?.() ?? ANY;
-    this.comparable(key, { type: item }, node);
-    this.checkChoices(item, [key.constant], node);
+    if (container.type.item) this.comparable(key, { type: container.type.item() }, node);
     if (Array.isArray(container.constant)) this.checkChoices(key.type, container.constant, node);
     if (!container.path || typeof key.constant !== 'string') return term;
     return { ...term, ifTrue: [`${container.path}.${key.constant}`] };
