@@ -14,8 +14,8 @@ export interface Meter {
 
 /**
  * How the embedded store lays out its data. Every key is a record, with its expiry just before its fields so that they
- * share a page. A meter's fields are its buckets, `sum` and `reset`; a stack's are its numbered values, `top`, `taken` and
- * `several`.
+ * share a page. A meter's fields are its buckets, `sum` and `reset`; a stack's are its numbered values, `top`, `taken`
+ * and `several`.
  * The methods that write must run inside a transaction. None of them heeds expiry.
  */
 export class Tables {
