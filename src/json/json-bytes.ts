@@ -5,12 +5,14 @@ const LONGEST = 6;
 
 const plain = Buffer.alloc(3 * SLICE + 4);
 const plainWords = new DataView(plain.buffer, plain.byteOffset);
-const escaped = Buffer.alloc(LONGEST * SLICE + 4);
+const escaped = Buffer.alloc(LONGEST * SLICE + 16);
 const escapedWords = new DataView(escaped.buffer, escaped.byteOffset);
-/** How JSON spells each byte up to the backslash. */
-const SPELLINGS = Array.from({ length: 0x5d }, (_, byte) =>
-  Buffer.from(JSON.stringify(String.fromCharCode(byte)).slice(1, -1)),
+/** How JSON spells each byte. Padded to eight bytes, a spelling is copied as one number. */
+const SPELLINGS = Array.from({ length: 256 }, (_, byte) =>
+  Buffer.from(JSON.stringify(String.fromCharCode(byte)).slice(1, -1), 'latin1'),
 );
+const PADDED = Float64Array.from(SPELLINGS, (spelling) => Buffer.concat([spelling], 8).readDoubleLE());
+const LENGTHS = Uint8Array.from(SPELLINGS, (spelling) => spelling.length);
 
 /** JSON, written as UTF-8. For long strings this takes a quarter of the time of `JSON.stringify` on Node 20. */
 export class JsonBytes {
@@ -62,23 +64,26 @@ export class JsonBytes {
 
 /** Escapes the first `size` bytes of `plain` into `escaped`, four at a time, and answers how many they have become. */
 function escapeBytes(size: number): number {
+  // The last word may reach past the end.
+  plainWords.setInt32(size, 0x20202020);
   let from = 0;
   let to = 0;
-  while (from < size) {
+  for (; from < size; from += 4) {
     const word = plainWords.getInt32(from, true);
-    escapedWords.setInt32(to, word, true);
-    // The lowest bit that is set marks the first control character, quote or backslash: there a subtraction borrows.
-    const marks =
-      ((word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101)) &
-      ~word &
-      0x80808080;
-    const clean = marks === 0 ? 4 : (31 - Math.clz32(marks & -marks)) >> 3;
-    from += clean;
-    to += clean;
-    if (marks === 0 || from >= size) continue;
-    const spelling = SPELLINGS[plain[from++] as number] as Buffer;
-    for (let i = 0; i < spelling.length; i++) escaped[to++] = spelling[i] as number;
+    // At a control character, a quote or a backslash, one of the subtractions borrows.
+    const borrows = (word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101);
+    if (borrows & ~word & 0x80808080) {
+      to = spell(word >>> 24, spell((word >> 16) & 0xff, spell((word >> 8) & 0xff, spell(word & 0xff, to))));
+    } else {
+      escapedWords.setInt32(to, word, true);
+      to += 4;
+    }
   }
-  // The last word may have reached past the end.
   return to - (from - size);
+}
+
+/** Writes one byte's spelling at `to`, and answers where it ends. */
+function spell(byte: number, to: number): number {
+  escapedWords.setFloat64(to, PADDED[byte] as number, true);
+  return to + (LENGTHS[byte] as number);
 }
