@@ -3,14 +3,18 @@ import type { IncomingMessage } from 'node:http';
 import { Failure } from '../conversation/failure.ts';
 import { countValues, isObject, type Json, type JsonObject, MAX_DEPTH, MAX_VALUES, VALUE_BYTES } from '../json/json.ts';
 import { COPIES, type Reader, ReaderLeft } from '../ollama/upstream.ts';
+import { heapSize } from './exchange/room.ts';
 
 const MB = 1024 * 1024;
 const MAX_BODY = 64 * MB;
 /** The memory that any request takes, and each piece in which its body comes. */
 const REQUEST_BYTES = 32 * 1024;
 const PIECE_BYTES = 256;
-/** From this size on a body is weighed more closely. JSON within any of its strings counts, since a rule may parse it. */
-const LARGE = 256 * 1024;
+/**
+ * Whatever a smaller body holds, parsing it takes a twentieth of the heap at most. A larger one is weighed more closely:
+ * its values are counted before it is parsed, and JSON within any of its strings counts, since a rule may parse that.
+ */
+const LARGE = heapSize() / 1024;
 
 /** Reads a request's body within the limits of size, nesting and memory. */
 export async function readBody(request: IncomingMessage, client: Reader): Promise<{ bytes: Buffer; json: JsonObject }> {
@@ -24,11 +28,17 @@ export async function readBody(request: IncomingMessage, client: Reader): Promis
   if (Number(request.headers['content-length']) > MAX_BODY) throw tooLarge();
   client.hold(REQUEST_BYTES);
   const bytes = await collect(request, client);
+  const isLarge = bytes.length > LARGE;
   // One character beyond Latin-1 doubles the size of every copy of the text around it.
-  if (bytes.length > LARGE && (!isAscii(bytes) || bytes.includes('\\u'))) client.hold(COPIES * bytes.length);
-  const json = parse(bytes.toString());
+  if (isLarge && (!isAscii(bytes) || bytes.includes('\\u'))) client.hold(COPIES * bytes.length);
+  const text = bytes.toString();
+  if (isLarge) checkValues(text);
+  const json = parse(text);
   if (!isObject(json)) throw new Failure('bad_request', 'The request body must be a JSON object.');
-  client.hold(VALUE_BYTES * weigh(json, MAX_DEPTH, bytes.length > LARGE));
+  const values = weigh(json, MAX_DEPTH, isLarge);
+  // In the text, an empty list or object counts twice.
+  if (!isLarge && 2 * values > MAX_VALUES) checkValues(text);
+  client.hold(VALUE_BYTES * values);
   return { bytes, json };
 }
 
@@ -58,11 +68,13 @@ function collect(request: IncomingMessage, client: Reader): Promise<Buffer> {
   });
 }
 
-function parse(text: string): Json {
-  // Parsing costs many times a body's size if it is all brackets, so a large one is measured first.
+function checkValues(text: string): void {
   if (text.length > MAX_VALUES && countValues(text) > MAX_VALUES) {
     throw new Failure('too_large', `The request holds more than ${MAX_VALUES} JSON values.`);
   }
+}
+
+function parse(text: string): Json {
   try {
     return JSON.parse(text);
   } catch (error) {

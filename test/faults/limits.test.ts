@@ -107,6 +107,7 @@ describe.skipIf(process.platform !== 'linux' || !needs('redis-server'))(`with a 
 
   test.for([
     ['large bodies', 12, () => ask(`世${long((HEAP * MB) / 80)}`)],
+    ['bodies just too small to be weighed closely', 200, () => ask(`世${long((HEAP * MB) / 1100)}`)],
     ['bodies of brackets', 24, () => ask('Hi', { options: { stop: times(240_000, () => ({})) } })],
   ])('of many %s at once, some are told to try again, and a small request is served', async ([, count, make]) => {
     let release;

@@ -96,6 +96,8 @@ it('refuses malformed, oversized and deep requests in the shape of Ollama, and p
     [deep(1e5), 400],
     [deep(2e6), 413],
     [`{"a":[${'0,'.repeat(1e6)}0]}`, 413],
+    [`{"a":[${'0,'.repeat(500_000)}0]}`, 413],
+    [`{"a":[${'{},'.repeat(250_000)}0]}`, 413],
     [' '.repeat(65 * 2 ** 20), 413],
   ];
   for (const [body, status] of cases) {
@@ -106,6 +108,7 @@ it('refuses malformed, oversized and deep requests in the shape of Ollama, and p
   const image = Buffer.alloc(20 * 2 ** 20, 7).toString('base64');
   expect((await proxy.chat({ messages: [{ role: 'user', content: 'Look', images: [image] }] })).status).toBe(200);
   expect(upstream.requests[0].messages[0].images[0] === image).toBe(true);
+  expect((await proxy.chat({ options: { stop: Array(499_900).fill(0) } })).status).toBe(200);
 });
 
 it('does not listen beyond loopback without keys or --allow-anonymous', async () => {

@@ -11,7 +11,7 @@ const LARGE_SHARE = 0.85;
 const SMALL_REQUEST = MB;
 
 /** V8's own figure adds the young generation, which keeps nothing for long and can outsize a small `old-space`. */
-function heapSize(): number {
+export function heapSize(): number {
   const flags = `${process.env.NODE_OPTIONS} ${process.execArgv.join(' ')}`;
   const given = Number([...flags.matchAll(/--max.old.space.size=(\d+)/g)].at(-1)?.[1]) * MB;
   return Math.min(given || 0.85 * getHeapStatistics().heap_size_limit, MAX_HEAP);
