@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject } from '../json/json.ts';
 import { choicesOf, listOf, mapOf, requiredKeys, typesOf } from '../schemas/keywords.ts';
+import { referenceOf } from '../schemas/references.ts';
 import { schemasAt } from '../schemas/walk.ts';
 import { ANY, either, type Type } from './cel/term.ts';
 import { type Kind, kindOf } from './cel/values.ts';
@@ -45,7 +46,10 @@ function kindsOf(schema: JsonObject): Kind[] {
 /** The values that `schemas` list, unless one of them may allow others than null. */
 function choicesIn(schemas: JsonObject[]): Json[] | undefined {
   const isClosed = (one: JsonObject) =>
-    choicesOf(one).length > 0 || one.type === 'null' || ['$ref', 'allOf', 'anyOf', 'oneOf'].some((key) => key in one);
+    choicesOf(one).length > 0 ||
+    one.type === 'null' ||
+    referenceOf(one) !== undefined ||
+    ['allOf', 'anyOf', 'oneOf'].some((key) => key in one);
   const choices = schemas.flatMap(choicesOf);
   return choices.length > 0 && schemas.every(isClosed) ? choices : undefined;
 }

@@ -76,6 +76,7 @@ describe('bad policies', () => {
     ['args.to == "prod"', stages, true],
     ['"prod" != args.to', { const: 'production' }, true],
     ['args.to in ["staging", "prod"]', { $ref: '#/$defs/stages' }, true],
+    ['args.to == "prod"', { $dynamicRef: '#/$defs/stages' }, true],
     ['args.to == "prod"', { anyOf: [stages, { type: 'null' }] }, true],
     ['"prod" in args.to', { type: 'array', items: stages }, true],
     ['args.to.exists(one, one == "prod")', { type: 'array', items: stages }, true],
