@@ -5,6 +5,7 @@ import { PolicyError, parsePolicy } from '../policy/load.ts';
 import type { Policy } from '../policy/policy.ts';
 import { schemaType } from '../policy/value-types.ts';
 import { situationOf } from '../recordings/situation.ts';
+import { plural } from '../text/plural.ts';
 import { clip } from '../text/visible.ts';
 import { schemaFor } from './constraints.ts';
 import type { Definition } from './definitions.ts';
@@ -33,7 +34,7 @@ export function draftTool(name: string, definitions: Definition[], calls: Seen[]
     if (holds) draft = { ...draft, ...change };
     return holds;
   };
-  if (calls.length > 0) comments.push(`Seen in ${calls.length} ${calls.length === 1 ? 'call' : 'calls'}.`);
+  if (calls.length > 0) comments.push(`Seen in ${plural(calls.length, 'call')}.`);
 
   const schema = schemaFor(definitions);
   if (typeof schema === 'string') comments.push(`No schema is registered: ${schema}.`);

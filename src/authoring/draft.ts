@@ -1,5 +1,6 @@
 import { parsePolicy } from '../policy/load.ts';
 import { groupBy } from '../text/group-by.ts';
+import { plural } from '../text/plural.ts';
 import { clip } from '../text/visible.ts';
 import type { Definition } from './definitions.ts';
 import { type BudgetDraft, budgetLines, comment, indent, type ToolDraft, toolLines } from './draft-text.ts';
@@ -61,7 +62,7 @@ export function draftPolicy(evidence: Evidence, onProgress?: (done: number, tota
   const { from, to } = spanOf(calls);
   const minute = (time: string) => time.slice(0, 16).replace('T', ' ');
   const span =
-    calls.length > 0 ? [`It rests on ${calls.length} calls, from ${minute(from)} to ${minute(to)} UTC.`] : [];
+    calls.length > 0 ? [`It rests on ${plural(calls.length, 'call')}, from ${minute(from)} to ${minute(to)} UTC.`] : [];
   const text = [
     ...[`A draft by \`tollcall init\`, from ${evidence.source}.`, ...span, ...warnings, ''].map(comment),
     ...ADVICE.map((line) => `# ${line}`),

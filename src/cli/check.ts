@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import type { Policy } from '../policy/policy.ts';
 import { PolicyError } from '../policy/problems.ts';
+import { plural } from '../text/plural.ts';
 import { visible } from '../text/visible.ts';
 import { flag } from './flags.ts';
 import { inertJson } from './output.ts';
@@ -33,6 +34,6 @@ function report(file: string, { mode, unlisted, tools, budgets, tenants, warning
     return;
   }
   for (const warning of warnings) console.error(`warning: ${warning}`);
-  const parts = Object.entries(counts).map(([noun, count]) => `${count} ${count === 1 ? noun.slice(0, -1) : noun}`);
+  const parts = Object.entries(counts).map(([noun, count]) => plural(count, noun.slice(0, -1)));
   console.log(`${visible(file)} is valid: ${parts.join(', ')}. Mode: ${mode}. Unlisted tools: ${unlisted}.`);
 }

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { Change, Replay, Skip } from '../authoring/replay.ts';
 import type { Judgement } from '../recordings/recording.ts';
 import { groupBy } from '../text/group-by.ts';
+import { plural } from '../text/plural.ts';
 import { clip } from '../text/visible.ts';
 import { adminCommand, connect } from './admin-client.ts';
 import { report } from './output.ts';
@@ -65,12 +66,12 @@ function describe({ changes, replayed, skipped }: Replay, examples: number): str
     ...[...kinds]
       .sort(([, a], [, b]) => b.length - a.length)
       .flatMap(([kind, group]) => [
-        `${kind}, ${group.length} ${group.length === 1 ? 'call' : 'calls'}`,
+        `${kind}, ${plural(group.length, 'call')}`,
         ...group.slice(0, examples).flatMap(example),
         ...(group.length > examples ? [`  and ${group.length - examples} more; --all lists them`] : []),
         '',
       ]),
-    `${changes.length} of ${replayed} recorded verdicts would change.`,
+    `${changes.length} of ${plural(replayed, 'recorded verdict')} would change.`,
     ...Object.entries(skipped).map(([why, count]) => `Left out: ${count}, because ${SKIPS[why as Skip]}.`),
     NOT_REPLAYED,
   ];

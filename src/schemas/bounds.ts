@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject } from '../json/json.ts';
 import { countCharacters } from '../text/length.ts';
+import { plural } from '../text/plural.ts';
 
 /** A limit on a number, or on the size of a string, an array or an object. */
 interface Bound {
@@ -19,7 +20,7 @@ function size(measure: Bound['measure'], side: 'least' | 'most', unit: string): 
   return {
     measure,
     holds: (measured, limit) => (side === 'least' ? measured >= limit : measured <= limit),
-    words: (limit) => `at ${side} ${limit} ${unit}${limit === 1 ? '' : 's'} long`,
+    words: (limit) => `at ${side} ${plural(limit, unit)} long`,
   };
 }
 

@@ -184,6 +184,12 @@ describe('calls', () => {
     expect(limits([...calls, later])).toMatchObject({ 'run-calls': 120, 'daily-refund_amount': 2500 });
   });
 
+  it('says how many calls it rests on', () => {
+    const one = seen('refund', { amount: 1 });
+    expect(draft([refund], [one]).text).toMatch(/rests on 1 call,.*Seen in 1 call\./s);
+    expect(draft([refund], [one, one]).text).toMatch(/rests on 2 calls,.*Seen in 2 calls\./s);
+  });
+
   it('spends no amount that has been negative, and learns nothing from an invalid call', () => {
     const calls = [seen('refund', { amount: -5 }), seen('invented', {}, { reason: 'not_offered' })];
     expect(draft([refund], calls).tools).toMatchObject([{ name: 'refund', spends: { changes: 1 } }]);
