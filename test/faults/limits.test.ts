@@ -105,9 +105,15 @@ describe.skipIf(process.platform !== 'linux' || !needs('redis-server'))(`with a 
     expect((await completions(history(HEAP / 12, `{"a":${braces(200_000)}}`))).status).toBe(413);
   });
 
+  const noted = (content) => ({
+    model: 'm',
+    tools,
+    messages: [called({ function: { name: 'note' } }), { role: 'tool', tool_name: 'note', content }],
+  });
   test.for([
     ['large bodies', 12, () => ask(`世${long((HEAP * MB) / 80)}`)],
     ['bodies just too small to be weighed closely', 200, () => ask(`世${long((HEAP * MB) / 1100)}`)],
+    ['such bodies with a result of brackets for a rule', 200, () => noted(braces(Math.floor((HEAP * MB) / 3300)))],
     ['bodies of brackets', 24, () => ask('Hi', { options: { stop: times(240_000, () => ({})) } })],
   ])('of many %s at once, some are told to try again, and a small request is served', async ([, count, make]) => {
     let release;
@@ -118,7 +124,7 @@ describe.skipIf(process.platform !== 'linux' || !needs('redis-server'))(`with a 
     const all = Promise.all(times((count * HEAP) / 256, async () => answers.push(await chat(body))));
     await until(() => answers.length + upstream.requests.length === (count * HEAP) / 256, 50_000);
     expect((await chat(ask('Hi', { model: 'small' }))).status).toBe(200);
-    release('Fine.');
+    release(call('note', { text: 'Fine.' }));
     await all;
     expect(new Set(answers.map(({ status, headers }) => `${status} ${headers['retry-after']}`))).toEqual(
       new Set(['200 undefined', '503 1']),
