@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tool, until } from '../support/proxy.ts';
 import { chunk, startUpstream } from '../support/upstream.ts';
+import { DIALECTS } from './dialects.ts';
 import { seeded } from './random.ts';
 
 export const SESSION_USD = 150;
@@ -81,7 +82,7 @@ export function startLoad({ replicas, seed, agents, pause, mishaps = true }) {
         mishap: mishaps && random.chance(0.12) ? random.pick(['hangs', 'dies', 'dies', 'leaves', 'leaves']) : undefined,
         leavesAfter: random.below(60),
         session: random.chance(0.7) ? `shared-${Math.floor(jobs.length / 60)}` : undefined,
-        path: random.pick(['/api/chat', '/v1/chat/completions']),
+        path: random.pick(Object.keys(DIALECTS)),
         stream: random.chance(0.5),
         replica: random.below(replicas.length),
         calls: [],
@@ -129,13 +130,14 @@ async function work(job, url) {
   job.status = first.status;
   job.text = first.status === 500 ? first.text : undefined;
   if (first.calls.length === 0) return;
-  const results = first.calls.map(({ id }) => ({ role: 'tool', content: 'Done.', tool_call_id: id }));
   const padding = play === 'corrected' ? [{ role: 'assistant', content: 'Done.' }] : [];
-  await send(job, url, [...messages, { role: 'assistant', tool_calls: first.calls }, ...results, ...padding]);
+  const second = await send(job, url, [...messages, ...DIALECTS[job.path].turn(first.calls), ...padding]);
+  job.resultsStatus = second.status;
 }
 
 /** A call counts as received once its line has arrived, even if the connection then breaks. */
 async function send(job, url, messages) {
+  const { fields, callsIn } = DIALECTS[job.path];
   let text = '';
   let status;
   const signal = AbortSignal.timeout(job.mishap === 'leaves' ? job.leavesAfter : 30_000);
@@ -143,7 +145,7 @@ async function send(job, url, messages) {
     const response = await fetch(url + job.path, {
       method: 'POST',
       headers: job.session ? { 'x-tollcall-session': job.session } : {},
-      body: JSON.stringify({ model: 'm', stream: job.stream, tools: TOOLS, messages }),
+      body: JSON.stringify({ model: 'm', stream: job.stream, ...fields(TOOLS, messages) }),
       signal,
     });
     status = response.status;
@@ -152,14 +154,8 @@ async function send(job, url, messages) {
     text = text.slice(0, text.lastIndexOf('\n') + 1);
     if (signal.aborted) job[job.mishap === 'leaves' ? 'struck' : 'hung'] = true;
   }
-  const calls = (text.match(/\{.*/g) ?? []).flatMap((line) => {
-    const { message, choices } = JSON.parse(line);
-    return (message ?? choices?.[0]?.message ?? choices?.[0]?.delta)?.tool_calls ?? [];
-  });
-  for (const { id, function: called } of calls) {
-    const args = typeof called.arguments === 'string' ? JSON.parse(called.arguments) : called.arguments;
-    job.calls.push({ id, tool: called.name, ...args });
-  }
+  const calls = callsIn((text.match(/\{.*/g) ?? []).map((line) => JSON.parse(line)));
+  job.calls.push(...calls.map(({ id, name, args }) => ({ id, tool: name, ...args })));
   return { status, text, calls };
 }
 

@@ -4,6 +4,7 @@ import { needs } from '../support/programs.ts';
 import { spawnProxy, until } from '../support/proxy.ts';
 import { startRedis } from '../support/redis.ts';
 import { scoped } from '../support/rig.ts';
+import { DIALECTS } from './dialects.ts';
 import { ASK_ABOVE, DENY_ABOVE, dispatched, payOnce, policy, SESSION_USD, startLoad, startModel } from './load.ts';
 import { bugsOf, report } from './probe.ts';
 import { SEED, seeded } from './random.ts';
@@ -69,9 +70,14 @@ describe.skipIf(!needs('redis-server'))('three replicas on one Redis', () => {
     onTestFinished(load.stop);
     const faults = Object.entries(faultsOf(fleet, load, random));
     const counts = {};
-    const seen = (play) => load.jobs.some((job) => job.play === play && job.calls.length > 0);
+    const served = (fits) => load.jobs.some((job) => job.resultsStatus === 200 && fits(job));
+    const isCovered = () =>
+      ['asks', 'corrected'].every((play) => served((job) => job.play === play)) &&
+      Object.keys(DIALECTS).every((path) =>
+        [true, false].every((stream) => served((job) => job.path === path && job.stream === stream)),
+      );
     // A slow machine takes longer, and meets no less.
-    for (const end = Date.now() + SECONDS * 1000; Date.now() < end || !['asks', 'corrected'].every(seen); ) {
+    for (const end = Date.now() + SECONDS * 1000; Date.now() < end || !isCovered(); ) {
       for (const [name, strike] of random.shuffle(faults)) {
         await sleep(200 + random.below(600));
         await strike();
@@ -114,7 +120,12 @@ describe.skipIf(!needs('redis-server'))('three replicas on one Redis', () => {
 
     // Service returns with no restart.
     for (const survivor of replicas) await until(async () => (await payOnce(survivor)).length === 1);
-    expect(jobs.filter(({ status, hung }) => status === 500 || hung)).toEqual([]);
+    expect(
+      jobs.filter(
+        ({ status, resultsStatus, hung }) =>
+          [status, resultsStatus].some((code) => code === 400 || code === 500) || hung,
+      ),
+    ).toEqual([]);
     expect(fleet.started.flatMap(bugsOf)).toEqual([]);
 
     report('fault run', {
