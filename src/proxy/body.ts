@@ -12,7 +12,7 @@ const REQUEST_BYTES = 32 * 1024;
 const PIECE_BYTES = 256;
 /**
  * Whatever a smaller body holds, parsing it takes a twentieth of the heap at most. A larger one is weighed more closely:
- * its values are counted before it is parsed, and JSON within any of its strings counts, since a rule may parse that.
+ * JSON within any of its strings counts, since a rule may parse it.
  */
 const LARGE = heapSize() / 1024;
 
@@ -31,14 +31,9 @@ export async function readBody(request: IncomingMessage, client: Reader): Promis
   const isLarge = bytes.length > LARGE;
   // One character beyond Latin-1 doubles the size of every copy of the text around it.
   if (isLarge && (!isAscii(bytes) || bytes.includes('\\u'))) client.hold(COPIES * bytes.length);
-  const text = bytes.toString();
-  if (isLarge) checkValues(text);
-  const json = parse(text);
+  const json = parse(bytes.toString());
   if (!isObject(json)) throw new Failure('bad_request', 'The request body must be a JSON object.');
-  const values = weigh(json, MAX_DEPTH, isLarge);
-  // In the text, an empty list or object counts twice.
-  if (!isLarge && 2 * values > MAX_VALUES) checkValues(text);
-  client.hold(VALUE_BYTES * values);
+  client.hold(VALUE_BYTES * weigh(json, MAX_DEPTH, isLarge));
   return { bytes, json };
 }
 
@@ -68,13 +63,11 @@ function collect(request: IncomingMessage, client: Reader): Promise<Buffer> {
   });
 }
 
-function checkValues(text: string): void {
+function parse(text: string): Json {
+  // Parsing costs many times a body's size if it is all brackets, so a long one is measured first.
   if (text.length > MAX_VALUES && countValues(text) > MAX_VALUES) {
     throw new Failure('too_large', `The request holds more than ${MAX_VALUES} JSON values.`);
   }
-}
-
-function parse(text: string): Json {
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -98,6 +98,8 @@ it('refuses malformed, oversized and deep requests in the shape of Ollama, and p
     [`{"a":[${'0,'.repeat(1e6)}0]}`, 413],
     [`{"a":[${'0,'.repeat(500_000)}0]}`, 413],
     [`{"a":[${'{},'.repeat(250_000)}0]}`, 413],
+    [`{"a":[${'0,'.repeat(500_000)}0],"a":0}`, 413],
+    [deep(6e5), 413],
     [' '.repeat(65 * 2 ** 20), 413],
   ];
   for (const [body, status] of cases) {
