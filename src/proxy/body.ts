@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { Failure } from '../conversation/failure.ts';
 import { countValues, isObject, type Json, type JsonObject, MAX_DEPTH, MAX_VALUES, VALUE_BYTES } from '../json/json.ts';
 import { COPIES, type Reader, ReaderLeft } from '../ollama/upstream.ts';
-import { heapSize } from './exchange/room.ts';
+import { HEAP } from './exchange/room.ts';
 
 const MB = 1024 * 1024;
 const MAX_BODY = 64 * MB;
@@ -14,7 +14,7 @@ const PIECE_BYTES = 256;
  * Whatever a smaller body holds, parsing it takes a twentieth of the heap at most. A larger one is weighed more closely:
  * JSON within any of its strings counts, since a rule may parse it.
  */
-const LARGE = heapSize() / 1024;
+const LARGE = HEAP / 1024;
 
 /** Reads a request's body within the limits of size, nesting and memory. */
 export async function readBody(request: IncomingMessage, client: Reader): Promise<{ bytes: Buffer; json: JsonObject }> {

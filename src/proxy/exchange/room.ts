@@ -11,22 +11,23 @@ const LARGE_SHARE = 0.85;
 const SMALL_REQUEST = MB;
 
 /** V8's own figure adds the young generation, which keeps nothing for long and can outsize a small `old-space`. */
-export function heapSize(): number {
+function heapSize(): number {
   const flags = `${process.env.NODE_OPTIONS} ${process.execArgv.join(' ')}`;
   const given = Number([...flags.matchAll(/--max.old.space.size=(\d+)/g)].at(-1)?.[1]) * MB;
   return Math.min(given || 0.85 * getHeapStatistics().heap_size_limit, MAX_HEAP);
 }
 
+export const HEAP = heapSize();
+
 /** The memory that the requests in progress hold between them, by estimate. Past it they are refused. */
 export class Room {
-  readonly #heap = heapSize();
   #taken = 0;
 
   /** Lets a request that holds `held` bytes take `more`. Answers why not, if there is no room. */
   take(held: number, more: number): Failure | undefined {
-    const most = (this.#heap - OWN) * (held + more > SMALL_REQUEST ? LARGE_SHARE : 1);
+    const most = (HEAP - OWN) * (held + more > SMALL_REQUEST ? LARGE_SHARE : 1);
     if (held + more > most) {
-      const heap = Math.round(this.#heap / MB);
+      const heap = Math.round(HEAP / MB);
       return new Failure('too_large', `The request and its reply are too large for tollcall's heap of ${heap} MB.`);
     }
     if (this.#taken + more > most) {
