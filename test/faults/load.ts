@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { objectsOf } from '../dialects/wire.ts';
 import { tool, until } from '../support/proxy.ts';
 import { chunk, startUpstream } from '../support/upstream.ts';
 import { DIALECTS } from './dialects.ts';
@@ -154,7 +155,7 @@ async function send(job, url, messages) {
     text = text.slice(0, text.lastIndexOf('\n') + 1);
     if (signal.aborted) job[job.mishap === 'leaves' ? 'struck' : 'hung'] = true;
   }
-  const calls = callsIn((text.match(/\{.*/g) ?? []).map((line) => JSON.parse(line)));
+  const calls = callsIn(objectsOf(text));
   job.calls.push(...calls.map(({ id, name, args }) => ({ id, tool: name, ...args })));
   return { status, text, calls };
 }
